@@ -1,0 +1,1 @@
+"""Timings of each feature beside a peer, as ratios from one run."""

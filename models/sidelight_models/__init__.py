@@ -1,0 +1,1 @@
+"""The frozen bundles that ship with Sidelight, one a folder."""

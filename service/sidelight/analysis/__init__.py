@@ -1,0 +1,1 @@
+"""One study from its files to its reports."""

@@ -1,0 +1,1 @@
+"""Volume to lumen, candidates, features and findings."""

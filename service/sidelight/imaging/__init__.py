@@ -1,0 +1,1 @@
+"""DICOM files to checked volumes in HU and patient coordinates."""

@@ -1,0 +1,1 @@
+"""Simulated studies with known polyps, for the demo and for commissioning."""

@@ -1,0 +1,1 @@
+"""Clinical record to recurrence risk, and the published scores."""

@@ -1,0 +1,1 @@
+"""Findings to DICOM SR, key images, JSON and HTML."""

@@ -1,0 +1,8 @@
+"""Recurrence risks that the service gave."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

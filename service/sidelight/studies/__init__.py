@@ -1,0 +1,1 @@
+"""A study's life: received, analysed, delivered, purged."""

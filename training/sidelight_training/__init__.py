@@ -1,0 +1,1 @@
+"""What engineers run offline to train and validate Sidelight's models."""

@@ -1,0 +1,1 @@
+"""Candidate tables from real, implanted and simulated colons."""

@@ -1,0 +1,1 @@
+"""The subcommands of `sidelight-train`, one a module."""

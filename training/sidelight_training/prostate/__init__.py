@@ -1,0 +1,1 @@
+"""Cohorts, survival models and their validation."""

@@ -1,0 +1,1 @@
+"""Sealed split, LOPO, wrapper selection, metrics and the ledger."""
