@@ -1,0 +1,57 @@
+"""A classifier with everything that is done to its rows: the part of a recipe that fits."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils.validation import has_fit_parameter
+
+from sidelight_training.classifiers.catalogue import CLASSIFIERS
+
+Scaling = Literal["standard", "range", "none"]
+Balancing = Literal["none", "subsample", "weights"]
+Calibration = Literal["auto", "sigmoid", "none"]
+
+
+class Design(BaseModel):
+    """`unit_rows` gives the cosine distance. The grid search holds `parameters` fixed."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    classifier: str = "fisher"
+    parameters: dict[str, JsonValue] = {}
+    grid_search: bool = False
+    scaling: Scaling = "standard"
+    unit_rows: bool = False
+    balancing: Balancing = "none"
+    calibration: Calibration = "auto"
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @model_validator(mode="after")
+    def _suits_the_classifier(self) -> Self:
+        if self.classifier not in CLASSIFIERS:
+            raise ValueError(f"No classifier {self.classifier!r}: use {', '.join(CLASSIFIERS)}.")
+        estimator = CLASSIFIERS[self.classifier].make()
+        if unknown := self.parameters.keys() - estimator.get_params().keys():
+            raise ValueError(f"{self.classifier} has no parameter {', '.join(sorted(unknown))}.")
+        if self.balancing == "weights" and not has_fit_parameter(estimator, "sample_weight"):
+            raise ValueError(f"{self.classifier} takes no weights: balance by subsampling.")
+        return self
+
+    @property
+    def calibrates(self) -> bool:
+        """By default, whenever the estimator's own score is not the true log-odds."""
+        if self.calibration == "auto":
+            return self.balancing != "none" or not CLASSIFIERS[self.classifier].gives_probability
+        return self.calibration == "sigmoid"
+
+    def parameter_sets(self) -> list[dict[str, Any]]:
+        grid = CLASSIFIERS[self.classifier].grid if self.grid_search else {}
+        fixed = {name: [value] for name, value in self.parameters.items()}
+        return list(ParameterGrid({**grid, **fixed}))
+
+    def estimator(self, parameters: dict[str, Any]) -> BaseEstimator:
+        estimator = CLASSIFIERS[self.classifier].make()
+        seeded = {"random_state": self.seed} if hasattr(estimator, "random_state") else {}
+        return estimator.set_params(**seeded | parameters)

@@ -1,0 +1,151 @@
+"""A design as one estimator, so that every fitted step stays inside whichever fold fits it."""
+
+import warnings
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logit
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import roc_auc_score
+from sklearn.utils import Tags
+from sklearn.utils.validation import has_fit_parameter
+
+from sidelight.errors import UnusableInputError
+from sidelight_training.classifiers.base import LogOddsClassifier
+from sidelight_training.classifiers.calibration import fit_sigmoid
+from sidelight_training.classifiers.design import Design
+from sidelight_training.classifiers.folds import deal_patients
+from sidelight_training.classifiers.neighbors import vote_log_odds
+from sidelight_training.classifiers.preprocessing import Preprocessor
+
+INNER_FOLDS = 3
+
+
+class Rows(NamedTuple):
+    features: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> "Rows":
+        return Rows(*(column[chosen] for column in self))
+
+
+class ClassifierPipeline(LogOddsClassifier):
+    """Impute, scale, balance, classify and calibrate.
+
+    The grid search and the calibration use held-out scores from inner folds over `groups`, the
+    patients. Those scores are not balanced, so calibrated probabilities suit the true prevalence.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        rows = Rows(*self._training_rows(X, y, sample_weight))
+        patients = np.arange(len(rows.labels)) if groups is None else np.asarray(groups)
+        if groups is not None and sample_weight is not None:
+            patients = patients[np.asarray(sample_weight) > 0]
+
+        choices = self.design.parameter_sets()
+        inner = len(choices) > 1 or self.design.calibrates
+        folds = self._inner_folds(rows.labels, patients) if inner else []
+        trials = [self._held_out_scores(rows, folds, parameters) for parameters in choices]
+        best = _best_trial(trials, rows, folds) if len(choices) > 1 else 0
+
+        self.parameters_ = choices[best]
+        self.preprocessor_, self.estimator_ = self._fit_once(rows, self.parameters_)
+        self.slope_, self.intercept_ = 1.0, 0.0
+        if self.design.calibrates:
+            # With too few patients of a class to hold any out, only the training scores are left.
+            scores = trials[best] if folds else self.decision_function(rows.features)
+            self.slope_, self.intercept_ = fit_sigmoid(scores, rows.labels, rows.weights)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        rows = self._new_rows(X)
+        scores = _scores(self.estimator_, self.preprocessor_.transform(rows))
+        return self.slope_ * scores + self.intercept_
+
+    def _inner_folds(self, labels: np.ndarray, patients: np.ndarray) -> list[np.ndarray]:
+        fold = deal_patients(labels, patients, INNER_FOLDS, self.design.seed)
+        held_out = [fold == number for number in np.unique(fold)]
+        return held_out if all(_both_classes(labels[~held]) for held in held_out) else []
+
+    def _held_out_scores(
+        self, rows: Rows, folds: list[np.ndarray], parameters: dict[str, Any]
+    ) -> np.ndarray:
+        scores = np.zeros(len(rows.labels))
+        for held in folds:
+            preprocessor, estimator = self._fit_once(rows.take(~held), parameters)
+            scores[held] = _scores(estimator, preprocessor.transform(rows.features[held]))
+        return scores
+
+    def _fit_once(
+        self, rows: Rows, parameters: dict[str, Any]
+    ) -> tuple[Preprocessor, BaseEstimator]:
+        design = self.design
+        preprocessor = Preprocessor.fit(rows.features, design.scaling, design.unit_rows)
+        features, labels, weights = _balanced(rows, design)
+        estimator = design.estimator(parameters)
+        weighted = (weights != 1).any() and has_fit_parameter(estimator, "sample_weight")
+        extra = {"sample_weight": weights} if weighted else {}
+        with warnings.catch_warnings():
+            # The network's limit on iterations is part of its regularisation.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            try:
+                estimator.fit(preprocessor.transform(features), labels, **extra)
+            except (ValueError, TypeError) as error:
+                message = f"{design.classifier} can't be fitted with {parameters}: {error}"
+                raise UnusableInputError("cannot_fit", message) from error
+        return preprocessor, estimator
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _balanced(rows: Rows, design: Design) -> Rows:
+    if design.balancing == "weights":
+        totals = np.bincount(rows.labels, rows.weights)
+        return rows._replace(weights=rows.weights * (totals.mean() / totals)[rows.labels])
+    if design.balancing == "subsample":
+        fewer, more = sorted((np.flatnonzero(rows.labels == c) for c in (0, 1)), key=len)
+        sample = np.random.default_rng(design.seed).choice(more, len(fewer), replace=False)
+        return rows.take(np.sort(np.concatenate([fewer, sample])))
+    return rows
+
+
+def _scores(estimator: BaseEstimator, features: np.ndarray) -> np.ndarray:
+    if hasattr(estimator, "decision_function"):
+        return estimator.decision_function(features)
+    probability = estimator.predict_proba(features)[:, 1]
+    if isinstance(estimator, RandomForestClassifier):
+        return vote_log_odds(probability)
+    return logit(np.clip(probability, 1e-15, 1 - 1e-15))
+
+
+def _best_trial(trials: list[np.ndarray], rows: Rows, folds: list[np.ndarray]) -> int:
+    """By AUROC summed over the folds. The first wins a tie."""
+    usable = [held for held in folds if _both_classes(rows.labels[held])]
+    merits = [
+        sum(
+            roc_auc_score(rows.labels[held], scores[held], sample_weight=rows.weights[held])
+            for held in usable
+        )
+        for scores in trials
+    ]
+    return int(np.argmax(merits))
+
+
+def _both_classes(labels: np.ndarray) -> bool:
+    return bool(0 < labels.sum() < len(labels))

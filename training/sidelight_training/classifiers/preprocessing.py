@@ -1,0 +1,42 @@
+"""What is done to rows before a classifier sees them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sidelight_training.classifiers.design import Scaling
+
+# A row shorter than this has no direction, and stays near the origin.
+SHORTEST_ROW = 1e-9
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """Fill gaps with the training median, scale, and optionally give rows unit length."""
+
+    fill: np.ndarray
+    offset: np.ndarray
+    scale: np.ndarray
+    unit_rows: bool
+
+    @classmethod
+    def fit(cls, rows: np.ndarray, scaling: Scaling = "standard", unit_rows: bool = False) -> Self:
+        gaps = np.isnan(rows)
+        known = np.where(gaps.all(axis=0), 0.0, rows)
+        fill = (np.nanmedian if gaps.any() else np.median)(known, axis=0)
+        filled = np.where(gaps, fill, rows)
+        extent = np.ptp(filled, axis=0)
+        if scaling == "standard":
+            offset, scale = filled.mean(axis=0), filled.std(axis=0)
+        elif scaling == "range":
+            offset, scale = filled.min(axis=0), extent
+        else:
+            offset, scale = np.zeros_like(fill), np.ones_like(fill)
+        return cls(fill, offset, np.where(extent > 0, scale, 1.0), unit_rows)
+
+    def transform(self, rows: np.ndarray) -> np.ndarray:
+        scaled = (np.where(np.isnan(rows), self.fill, rows) - self.offset) / self.scale
+        if self.unit_rows:
+            scaled /= np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), SHORTEST_ROW)
+        return scaled
