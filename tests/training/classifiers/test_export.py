@@ -28,8 +28,12 @@ def quick(name, **choices):
 @pytest.mark.parametrize("name", CLASSIFIERS)
 @pytest.mark.parametrize(
     "choices",
-    [{}, {"scaling": "range", "unit_rows": True, "balancing": "subsample"}, {"scaling": "none"}],
-    ids=["standard", "cosine", "unscaled"],
+    [
+        {},
+        {"scaling": "range", "unit_rows": True, "balancing": "subsample"},
+        {"scaling": "none", "learned_metric": True},
+    ],
+    ids=["standard", "cosine", "learned"],
 )
 def test_graph_gives_the_fitted_probabilities_on_new_rows(name, choices):
     rows, labels = clinical_rows(0)

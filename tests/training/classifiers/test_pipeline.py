@@ -60,6 +60,27 @@ def test_sample_weights_set_the_calibrated_prevalence(name):
     assert predicted == pytest.approx(np.average(labels, weights=weights), abs=0.03)
 
 
+def test_subsampling_keeps_the_asked_ratio():
+    rows, labels, _ = cohort(400)
+    choices = {"balancing": "subsample", "subsample_ratio": 3, "calibration": "none"}
+    fitted = pipeline(classifier="dummy", **choices).fit(rows, labels)
+    assert fitted.predict_proba(rows)[0, 1] == pytest.approx(0.25)
+
+
+def test_a_learned_metric_lets_neighbours_ignore_noise():
+    rows = np.random.default_rng(0).normal(size=(400, 30))
+    labels = rows[:, 0] > 0
+    plain, learned = (
+        cross_val_score(pipeline(classifier="knn", learned_metric=on), rows, labels, cv=2).mean()
+        for on in (False, True)
+    )
+    assert learned > plain + 0.1
+
+
+def test_common_spellings_name_a_classifier():
+    assert Design(classifier="Random_Forest") == Design(classifier="forest")
+
+
 def test_calibration_never_flips_scores():
     scores = np.linspace(-1, 1, 100)
     slope, _ = fit_sigmoid(scores, scores < 0, np.ones(100))

@@ -78,3 +78,12 @@ CLASSIFIERS = {
     ),
     "dummy": Entry("Dummy", DummyClassifier),
 }
+
+OTHER_NAMES = {
+    "lda": "fisher",
+    "kfd": "kernel-fisher",
+    "logistic-regression": "logistic",
+    "random-forest": "forest",
+    "gradient-boosting": "boosting",
+    "svm": "rbf-svm",
+}

@@ -2,12 +2,12 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils.validation import has_fit_parameter
 
-from sidelight_training.classifiers.catalogue import CLASSIFIERS
+from sidelight_training.classifiers.catalogue import CLASSIFIERS, OTHER_NAMES
 
 Scaling = Literal["standard", "range", "none"]
 Balancing = Literal["none", "subsample", "weights"]
@@ -15,7 +15,11 @@ Calibration = Literal["auto", "sigmoid", "none"]
 
 
 class Design(BaseModel):
-    """`unit_rows` gives the cosine distance. The grid search holds `parameters` fixed."""
+    """`unit_rows` gives the cosine distance, and `learned_metric` the one that GMLVQ learns.
+
+    The grid search holds `parameters` fixed. Subsampling keeps `subsample_ratio` rows of the
+    larger class for each row of the smaller.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -24,14 +28,23 @@ class Design(BaseModel):
     grid_search: bool = False
     scaling: Scaling = "standard"
     unit_rows: bool = False
+    learned_metric: bool = False
     balancing: Balancing = "none"
+    subsample_ratio: int = Field(1, ge=1)
     calibration: Calibration = "auto"
     seed: int = Field(0, ge=0, lt=2**32)
 
+    @field_validator("classifier")
+    @classmethod
+    def _known_name(cls, name: str) -> str:
+        name = name.strip().lower().replace("_", "-").replace(" ", "-")
+        name = OTHER_NAMES.get(name, name)
+        if name not in CLASSIFIERS:
+            raise ValueError(f"No classifier {name!r}: use {', '.join(CLASSIFIERS)}.")
+        return name
+
     @model_validator(mode="after")
     def _suits_the_classifier(self) -> Self:
-        if self.classifier not in CLASSIFIERS:
-            raise ValueError(f"No classifier {self.classifier!r}: use {', '.join(CLASSIFIERS)}.")
         estimator = CLASSIFIERS[self.classifier].make()
         if unknown := self.parameters.keys() - estimator.get_params().keys():
             raise ValueError(f"{self.classifier} has no parameter {', '.join(sorted(unknown))}.")

@@ -78,10 +78,10 @@ def _with_unseen_rows(rows: np.ndarray) -> np.ndarray:
 def _preprocess(graph: Graph, steps: Preprocessor) -> str:
     filled = graph.op("Where", graph.op("IsNaN", graph.input), steps.fill, graph.input)
     scaled = graph.op("Div", graph.op("Sub", filled, steps.offset), steps.scale)
-    if not steps.unit_rows:
-        return scaled
-    length = graph.op("Sqrt", graph.op("ReduceSumSquare", scaled, axes=[1]))
-    return graph.op("Div", scaled, graph.op("Max", length, SHORTEST_ROW))
+    if steps.unit_rows:
+        length = graph.op("Sqrt", graph.op("ReduceSumSquare", scaled, axes=[1]))
+        scaled = graph.op("Div", scaled, graph.op("Max", length, SHORTEST_ROW))
+    return scaled if steps.omega is None else graph.op("MatMul", scaled, steps.omega.T)
 
 
 def _squared_distances(graph: Graph, rows: str, centers: np.ndarray) -> str:

@@ -156,11 +156,8 @@ class GMLVQ(TransformerMixin, GLVQ):
         return self.omega_.T @ self.omega_
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """Coordinates in which the learned metric is Euclidean, the most relevant first."""
-        rows = self._new_rows(X)
-        _, lengths, axes = np.linalg.svd(self.omega_)
-        signs = np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])
-        return rows @ (axes.T * lengths * signs)
+        """Coordinates in which the learned metric is the Euclidean one."""
+        return self._new_rows(X) @ self.omega_.T
 
 
 def _unit(array: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A design as one estimator, so that every fitted step stays inside whichever fold fits it."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,10 +19,15 @@ from sidelight_training.classifiers.base import LogOddsClassifier
 from sidelight_training.classifiers.calibration import fit_sigmoid
 from sidelight_training.classifiers.design import Design
 from sidelight_training.classifiers.folds import deal_patients
+from sidelight_training.classifiers.lvq import GMLVQ
 from sidelight_training.classifiers.neighbors import vote_log_odds
 from sidelight_training.classifiers.preprocessing import Preprocessor
 
 INNER_FOLDS = 3
+
+# The network's limit on iterations is part of its regularisation. Folds are fitted on threads,
+# where catch_warnings is not safe.
+warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.neural_network")
 
 
 class Rows(NamedTuple):
@@ -95,17 +101,17 @@ class ClassifierPipeline(LogOddsClassifier):
         design = self.design
         preprocessor = Preprocessor.fit(rows.features, design.scaling, design.unit_rows)
         features, labels, weights = _balanced(rows, design)
+        if design.learned_metric:
+            metric = GMLVQ().fit(preprocessor.transform(features), labels, weights)
+            preprocessor = replace(preprocessor, omega=metric.omega_)
         estimator = design.estimator(parameters)
         weighted = (weights != 1).any() and has_fit_parameter(estimator, "sample_weight")
         extra = {"sample_weight": weights} if weighted else {}
-        with warnings.catch_warnings():
-            # The network's limit on iterations is part of its regularisation.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            try:
-                estimator.fit(preprocessor.transform(features), labels, **extra)
-            except (ValueError, TypeError) as error:
-                message = f"{design.classifier} can't be fitted with {parameters}: {error}"
-                raise UnusableInputError("cannot_fit", message) from error
+        try:
+            estimator.fit(preprocessor.transform(features), labels, **extra)
+        except (ValueError, TypeError) as error:
+            message = f"{design.classifier} can't be fitted with {parameters}: {error}"
+            raise UnusableInputError("cannot_fit", message) from error
         return preprocessor, estimator
 
     def __sklearn_tags__(self) -> Tags:
@@ -120,7 +126,8 @@ def _balanced(rows: Rows, design: Design) -> Rows:
         return rows._replace(weights=rows.weights * (totals.mean() / totals)[rows.labels])
     if design.balancing == "subsample":
         fewer, more = sorted((np.flatnonzero(rows.labels == c) for c in (0, 1)), key=len)
-        sample = np.random.default_rng(design.seed).choice(more, len(fewer), replace=False)
+        sample = np.random.default_rng(design.seed).permutation(more)
+        sample = sample[: design.subsample_ratio * len(fewer)]
         return rows.take(np.sort(np.concatenate([fewer, sample])))
     return rows
 

@@ -19,6 +19,7 @@ class Preprocessor:
     offset: np.ndarray
     scale: np.ndarray
     unit_rows: bool
+    omega: np.ndarray | None = None  # a learned metric, applied last
 
     @classmethod
     def fit(cls, rows: np.ndarray, scaling: Scaling = "standard", unit_rows: bool = False) -> Self:
@@ -39,4 +40,4 @@ class Preprocessor:
         scaled = (np.where(np.isnan(rows), self.fill, rows) - self.offset) / self.scale
         if self.unit_rows:
             scaled /= np.maximum(np.linalg.norm(scaled, axis=1, keepdims=True), SHORTEST_ROW)
-        return scaled
+        return scaled if self.omega is None else scaled @ self.omega.T
