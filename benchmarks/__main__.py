@@ -28,6 +28,7 @@ def main(areas: tuple[str, ...]) -> None:
         click.echo(f"\n### {area.capitalize()}\n\n| Work | Sidelight | Beside it | Target |")
         click.echo("|---|---|---|---|")
         with tempfile.TemporaryDirectory() as scratch:
+            os.environ["SIDELIGHT_LEDGER_DIR"] = str(Path(scratch) / "ledgers")
             for row in import_module(f"benchmarks.{area}").measure(Path(scratch)):
                 click.echo(_line(row))
 

@@ -26,6 +26,17 @@ def _fail_if_skipped_in_ci(report):
     return report
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _ledgers_of_shared_fixtures(tmp_path_factory):
+    os.environ["SIDELIGHT_LEDGER_DIR"] = str(tmp_path_factory.mktemp("ledgers"))
+
+
+@pytest.fixture(autouse=True)
+def _ledgers_of_one_test(tmp_path_factory, monkeypatch):
+    """No test may touch the user's own ledgers."""
+    monkeypatch.setenv("SIDELIGHT_LEDGER_DIR", str(tmp_path_factory.mktemp("ledgers")))
+
+
 @pytest.fixture(scope="module")
 def browser():
     """The system's Chromium, headless."""
