@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
-from sklearn.datasets import load_breast_cancer, make_circles
+from sklearn.datasets import load_breast_cancer, load_wine, make_circles
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from sidelight_training.classifiers.fisher import FisherDiscriminant, KernelFisherDiscriminant
@@ -90,3 +93,12 @@ def test_two_prototypes_a_class_solve_exclusive_or(make):
     corners = random.choice([-1, 1], (300, 2))
     rows, labels = corners + random.normal(0, 0.3, (300, 2)), corners.prod(axis=1)
     assert make(prototypes_per_class=2).fit(rows, labels).score(rows, labels) > 0.98
+
+
+@pytest.mark.parametrize(("load", "sklvq"), [(load_breast_cancer, 0.9679), (load_wine, 0.9888)])
+def test_gmlvq_is_as_accurate_as_sklvq(load, sklvq):
+    """benchmarks/sklvq_reference.py measured sklvq 0.1.2 on the same folds."""
+    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=4, random_state=0)
+    model = make_pipeline(StandardScaler(), GMLVQ())
+    accuracy = cross_val_score(model, *load(return_X_y=True), cv=folds).mean()
+    assert accuracy == pytest.approx(sklvq, abs=0.005)
