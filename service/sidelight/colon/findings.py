@@ -27,6 +27,10 @@ class Segment(StrEnum):
     ASCENDING = "ascending"
     CECUM = "cecum"
 
+    @property
+    def words(self) -> str:
+        return self.value if self in (Segment.RECTUM, Segment.CECUM) else f"{self.value} colon"
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -45,7 +49,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Stretch:
-    """A length of colon that was not examined."""
+    """A length of colon that was not examined. A length of 0 is an end that was not reached."""
 
     reason: str  # "collapsed", "untagged_fluid" or "outside_scan"
     start_lps_mm: Point

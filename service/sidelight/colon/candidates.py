@@ -1,0 +1,61 @@
+"""Stage 2: bumps on the wall that are worth measuring."""
+
+import numpy as np
+
+from sidelight.colon.curvature import curvatures
+from sidelight.colon.grid import Floats, Mask, is_scanned, unit
+from sidelight.colon.outline import Outlines, opposite_sum, recentred, trace_outlines
+from sidelight.colon.seeds import find_seeds
+from sidelight.colon.segmentation import Colon
+from sidelight.colon.wall import Scale, Wall
+
+STEP_PER_SIGMA = 0.45
+MIN_DIAMETER_MM = 4.0
+MIN_HEIGHT_MM = 0.6
+MIN_TURN_RADIANS = 0.2
+SAME_PLACE, SAME_SIZE = 0.3, 1.4
+
+
+def find_candidates(colon: Colon, wall: Wall) -> Outlines:
+    bumps = Outlines.joined([_bumps(colon, wall, scale) for scale in wall.scales])
+    return bumps[_distinct(bumps)]
+
+
+def least_turn(outlines: Outlines) -> Floats:
+    """How far the surface turns across the top, the way it turns least: nothing along a fold."""
+    return opposite_sum(outlines.steepest).min(1)
+
+
+def _bumps(colon: Colon, wall: Wall, scale: Scale) -> Outlines:
+    seeds_mm = find_seeds(scale)
+    axis = unit(curvatures(scale, seeds_mm)[2])
+    step_mm = np.full(len(axis), STEP_PER_SIGMA * scale.sigma_mm)
+    outlines = trace_outlines(wall.sharp, seeds_mm, axis, step_mm)
+    for leniency in (0.5, 0.75):
+        outlines = recentred(wall.sharp, outlines[_is_bump(outlines, leniency)])
+    in_front_mm = outlines.top_mm + 2 * outlines.axis
+    in_colon = wall.beside_lumen.ravel()[colon.overview.grid.nearest(in_front_mm)]
+    return outlines[_is_bump(outlines, 1) & in_colon & is_scanned(colon.volume, outlines.centre_mm)]
+
+
+def _is_bump(outlines: Outlines, leniency: float) -> Mask:
+    return (
+        (outlines.diameter_mm > leniency * MIN_DIAMETER_MM)
+        & (outlines.height_mm > leniency * MIN_HEIGHT_MM)
+        & (least_turn(outlines) > leniency * MIN_TURN_RADIANS)
+    )
+
+
+def _distinct(bumps: Outlines) -> Mask:
+    """Of outlines that agree in place and size, keep the one with the most regular rim."""
+    centre_mm, size_mm = bumps.centre_mm, bumps.diameter_mm
+    regularity = bumps.has_neck.mean(1) - bumps.rim.std(1) / bumps.rim.mean(1)
+    keep = np.ones(len(bumps), np.bool_)
+    for n in np.argsort(-regularity, kind="stable"):
+        if keep[n]:
+            near = ((centre_mm - centre_mm[n]) ** 2).sum(1) < (SAME_PLACE * size_mm[n] + 1) ** 2
+            keep[near & (size_mm < SAME_SIZE * size_mm[n]) & (SAME_SIZE * size_mm > size_mm[n])] = (
+                False
+            )
+            keep[n] = True
+    return keep
