@@ -1,0 +1,121 @@
+"""Three public cohorts, from their original files to the columns of a site's own table.
+
+Only what is known before surgery is carried over, beside the outcome.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from sidelight.tables import find_column, is_missing, read_table, require_column
+
+PATIENT, MONTHS, RECURRENCE = "patient", "months", "recurrence"
+HEADERS = ("Sample ID", "BCR_FreeTime", "PATIENT_ID", "DFS_MONTHS", "bGS", "TimeToRecurrence")
+
+MEMORIAL = "one hospital (Memorial Sloan Kettering, New York)"
+CBIOPORTAL_FILES = ("data_clinical_patient.txt", "data_clinical_sample.txt")
+
+
+@dataclass(frozen=True)
+class Source:
+    """`rows` are text, by line number. `unfit` gives, for each inclusion rule, who breaks it."""
+
+    name: str
+    rows: pd.DataFrame
+    unfit: dict[str, pd.Series]
+    hospital: str = ""
+    credit: str = ""
+    caveat: str = ""
+    only_for_testing: bool = False
+
+
+def recognise(table: pd.DataFrame) -> Source | None:
+    if find_column(table, "BCR_FreeTime") and find_column(table, "BxGG1"):
+        return _taylor(table)
+    if find_column(table, "TimeToRecurrence") and find_column(table, "bGS"):
+        return _cleveland(table)
+    return None
+
+
+def read_cbioportal(folder: Path) -> Source:
+    patients, samples = (read_table(folder / name, expected=HEADERS) for name in CBIOPORTAL_FILES)
+    samples = samples.drop_duplicates("PATIENT_ID").set_index("PATIENT_ID")
+    table = patients.join(samples, on="PATIENT_ID", rsuffix=" of the sample").fillna("")
+    rows = _renamed(
+        table,
+        patient="PATIENT_ID",
+        months="DFS_MONTHS",
+        recurrence="DFS_STATUS",
+        age="AGE",
+        psa="PSA",
+        gleason_primary="BIOPSY_GLEASON_SCORE_1",
+        gleason_secondary="BIOPSY_GLEASON_SCORE_2",
+        clinical_stage="CLIN_T_STAGE",
+    )
+    rows[RECURRENCE] = rows[RECURRENCE].str.partition(":")[0]
+    unfit = {
+        "not a primary tumour": table["SAMPLE_TYPE"] != "Primary",
+        "treated before surgery": ~table["RADIATION_TREATMENT_NEOADJUVANT"].map(is_missing),
+        "PSA given only as a limit": rows["psa"].str.startswith("<"),
+    }
+    credit = "Hieronymus et al., PNAS 2014, from cBioPortal under the ODbL."
+    return Source("Hieronymus 2014", rows, unfit, MEMORIAL, credit)
+
+
+def _taylor(table: pd.DataFrame) -> Source:
+    rows = _renamed(
+        table,
+        patient="Sample ID",
+        months="BCR_FreeTime",
+        recurrence="BCR_Event",
+        age="DxAge",
+        psa="PreTxPSA",
+        gleason_primary="BxGG1",
+        gleason_secondary="BxGG2",
+        clinical_stage="ClinT_Stage",
+    )
+    rows[RECURRENCE] = rows[RECURRENCE].replace("BCR_Algorithm", "yes")
+    therapies = table["ChemoTx"] + table["HormTx"] + table["RadTxType"]
+    unfit = {
+        "not a primary tumour": table["Type"] != "PRIMARY",
+        "not a first prostatectomy": ~table["RP_Type"].isin(["RP", "LP"]),
+        "treated before surgery": therapies.str.contains("Neo|Primary")
+        | ~table["NeoAdjRadTx"].map(is_missing),
+    }
+    credit = "Taylor et al., Cancer Cell 2010, from cBioPortal under the ODbL."
+    return Source("Taylor 2010", rows, unfit, MEMORIAL, credit)
+
+
+def _cleveland(table: pd.DataFrame) -> Source:
+    rows = _renamed(
+        table,
+        months="TimeToRecurrence",
+        recurrence="Recurrence",
+        age="Age",
+        psa="PreopPSA",
+        gleason_primary="bGS",
+        clinical_stage="T.Stage",
+    )
+    rows[PATIENT] = [f"cleveland-{number}" for number in range(1, len(rows) + 1)]
+    gleason = {"1": "3+3", "2": "3+4", "3": "4+4"}
+    rows["gleason_primary"] = rows["gleason_primary"].replace(gleason)
+    rows["clinical_stage"] = rows["clinical_stage"].replace({"1": "T1c", "2": "T2b"})
+    return Source(
+        "Cleveland 2011",
+        rows,
+        {"treated before surgery": table["PreopTherapy"] != "0"},
+        "the Cleveland Clinic",
+        "Cata et al., Mayo Clinic Proceedings 2011, from the R package medicaldata (MIT licence).",
+        "Cleveland was scored once before this model was made, with other models fixed in advance, "
+        "to set the project's goals. All its men had a transfusion. Its grades and stages are "
+        "coarse: they were mapped to Gleason 3+3, 3+4 or 4+4 and to T1c or T2b, so every score is "
+        "approximate there.",
+        only_for_testing=True,
+    )
+
+
+def _renamed(table: pd.DataFrame, **headers: str) -> pd.DataFrame:
+    rows = pd.DataFrame({name: table[require_column(table, old)] for name, old in headers.items()})
+    rows.attrs = dict(table.attrs)
+    return rows
