@@ -1,0 +1,307 @@
+"""The one reader of tables: CSV, TSV and workbooks, as people save them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO, BinaryIO, TextIO
+
+import numpy as np
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from sidelight import workbook
+from sidelight.errors import UnusableInputError
+from sidelight.table_numbers import (
+    PLAIN_NUMBER,
+    decimal_marks,
+    is_missing,
+    is_number,
+    parse_numbers,
+    to_numbers,
+)
+
+__all__ = [
+    "find_column",
+    "is_missing",
+    "parse_numbers",
+    "read_rows",
+    "read_table",
+    "require_column",
+    "to_numbers",
+    "write_csv",
+]
+
+MAX_FILE_MB = 256
+MAX_LINES = 2_000_000
+MAX_COLUMNS = 5_000
+MAX_CELLS = 25_000_000
+HEAD_LINES = 60  # The header is looked for in these.
+HEAD_CHARACTERS = 1 << 20
+SEPARATORS = ",;\t|"
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+SPARE_COLUMNS = 2  # Read past the header, to catch rows whose cells have shifted.
+
+_FORMULA_START = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
+_REPEAT_SUFFIX = re.compile(r" \(repeat \d+\)$")
+_strip = np.frompyfunc(str.strip, 1, 1)
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """The header and the cells below it."""
+
+    header: list[str]
+    cells: np.ndarray
+    lines: np.ndarray
+    decimal_mark: str | None
+
+
+def read_table(
+    source: Path | BinaryIO | IO[bytes], name: str = "", expected: Collection[str] = ()
+) -> pd.DataFrame:
+    """Every cell as stripped text, indexed by line number. `expected` helps to find the header."""
+    table, problems = read_rows(source, name, expected)
+    for line, problem in problems.items():
+        raise UnusableInputError("row_too_long", f"{_title(source, name)}, line {line}: {problem}")
+    return table
+
+
+def read_rows(
+    source: Path | BinaryIO | IO[bytes], name: str = "", expected: Collection[str] = ()
+) -> tuple[pd.DataFrame, dict[int, str]]:
+    """As `read_table`, but rows that cannot be trusted stay, with a sentence under their line."""
+    name, wanted = _title(source, name), {_key(column) for column in expected}
+    data = _read_bytes(source, name)
+    read = _read_workbook if data.startswith(workbook.SIGNATURES) else _read_delimited
+    grid = read(data, name, wanted)
+    width = len(grid.header)
+    cells = _strip(grid.cells)
+    filled = cells != ""
+    keep = _data_rows(cells, filled, grid.header)
+    cells, filled, lines = cells[keep], filled[keep], grid.lines[keep]
+    problems = {
+        int(line): f"The row has more cells than the header's {width}. "
+        "Put quotes around any value that holds the separator, such as a decimal comma."
+        for line in lines[filled[:, width:].any(axis=1)]
+    }
+    used = [i for i, title in enumerate(grid.header) if title or filled[:, i].any()]
+    titles = _distinct([grid.header[i] or f"column {i + 1}" for i in used], wanted, name)
+    table = pd.DataFrame(cells[:, used], pd.Index(lines, name="line"), titles, dtype="str")
+    table.attrs["decimal_mark"] = grid.decimal_mark
+    return table, problems
+
+
+def find_column(columns: pd.DataFrame | Iterable[str], *names: str) -> str | None:
+    """The header that spells one of `names`, whatever its case, spaces, dots and underscores."""
+    titles = [str(title) for title in columns]
+    for name in names:
+        found = [title for title in titles if _key(_REPEAT_SUFFIX.sub("", title)) == _key(name)]
+        if len(found) == 1 or (name in titles and not any(map(_REPEAT_SUFFIX.search, found))):
+            return name if name in titles else found[0]
+        if found:
+            raise UnusableInputError(
+                "column_repeated",
+                f"Several columns could be '{name}': {', '.join(found)}. Rename all but one.",
+            )
+    return None
+
+
+def require_column(columns: pd.DataFrame | Iterable[str], *names: str) -> str:
+    titles = [str(title) for title in columns]
+    if (found := find_column(titles, *names)) is None:
+        shown = ", ".join(title[:40] for title in titles[:30]) + ", ..." * (len(titles) > 30)
+        raise UnusableInputError(
+            "column_missing", f"The table has no column '{names[0]}'. Its columns are: {shown}."
+        )
+    return found
+
+
+def write_csv(table: pd.DataFrame, target: Path | TextIO) -> None:
+    """Write without the index. Text that a spreadsheet would run gets a leading apostrophe."""
+    safe = table.rename(columns=inert)
+    for position, (_, column) in enumerate(table.items()):
+        if not pd.api.types.is_numeric_dtype(column):
+            risky = {text: inert(text) for text in column.unique() if _is_formula(text)}
+            if risky:
+                safe.isetitem(position, [risky.get(text, text) for text in column])
+    safe.to_csv(target, index=False, lineterminator="\n")
+
+
+def inert(value: object) -> object:
+    return f"'{value}" if _is_formula(value) else value
+
+
+def _is_formula(value: object) -> bool:
+    if not isinstance(value, str) or not _FORMULA_START.match(value):
+        return False
+    return value != "-" and not PLAIN_NUMBER.fullmatch(value.replace(",", "."))
+
+
+def _key(title: str) -> str:
+    return re.sub(r"[\s_.\-\ufeff\u200b]+", "", title).casefold()
+
+
+def _title(source: object, name: str) -> str:
+    return name or (source.name if isinstance(source, Path) else "The file")
+
+
+def _read_bytes(source: Path | BinaryIO | IO[bytes], name: str) -> bytes:
+    if isinstance(source, Path):
+        with source.open("rb") as file:
+            return _read_bytes(file, name)
+    data = bytearray()
+    while chunk := source.read(1 << 20):
+        data += chunk
+        _require_at_most(len(data), MAX_FILE_MB << 20, name, f"{MAX_FILE_MB} MB")
+    return bytes(data)
+
+
+def _require_at_most(count: int, limit: int, name: str, wording: str) -> None:
+    if count > limit:
+        raise UnusableInputError("table_too_large", f"{name} is over the limit of {wording}.")
+
+
+def _require_size(lines: int, columns: int, name: str) -> None:
+    _require_at_most(lines, MAX_LINES, name, f"{MAX_LINES:,} lines")
+    _require_at_most(columns, MAX_COLUMNS, name, f"{MAX_COLUMNS:,} columns")
+    _require_at_most(lines * columns, MAX_CELLS, name, f"{MAX_CELLS:,} cells")
+
+
+def _find_header(head: list[list[str]], wanted: set[str]) -> tuple[int, int] | None:
+    """How many wanted names the header holds, and its place among the first rows."""
+    rows = [[cell.strip() for cell in row[: MAX_COLUMNS + 1] if cell.strip()] for row in head]
+    matches = [(len(wanted & set(map(_key, row))), len(row)) for row in rows]
+    if matches and max(matches)[0]:
+        return max(matches)[0], matches.index(max(matches))
+    candidates = {i: row for i, row in enumerate(rows) if row and not _is_comment(row[0])}
+    widest = max(map(len, candidates.values()), default=0)
+    for place, row in candidates.items():
+        if 2 * len(row) > widest:
+            mostly_numbers = 2 * sum(map(is_number, row)) > len(row)
+            return None if mostly_numbers else (0, place)
+    return None
+
+
+def _is_comment(first_cell: str) -> bool:
+    return first_cell.startswith("#") and first_cell != "#"
+
+
+def _no_header(name: str) -> UnusableInputError:
+    return UnusableInputError(
+        "table_empty", f"{name} has no row of column names in its first {HEAD_LINES} lines."
+    )
+
+
+def _read_workbook(data: bytes, name: str, wanted: set[str]) -> _Grid:
+    found = []
+    for title, rows in workbook.read_sheets(data, name).items():
+        _require_size(len(rows), len(rows[0]), name)
+        if header := _find_header(rows[:HEAD_LINES], wanted):
+            matches, place = header
+            found.append((matches, len(rows) * len(rows[0]), title, rows, place))
+    if not found:
+        raise _no_header(name)
+    *_, chosen, rows, place = max(found, key=lambda sheet: sheet[:2])
+    alike = [t for *_, t, other, at in found if other[at] == rows[place] and other[at + 1 :]]
+    if len(alike) > 1:
+        raise UnusableInputError(
+            "several_sheets",
+            f"{name} has the same columns on the sheets {', '.join(alike)}. "
+            f"Put all rows on one sheet, or save '{chosen}' alone.",
+        )
+    cells = np.array(rows[place:], dtype=object)
+    header_cells = [cell.strip() for cell in rows[place]]
+    return _Grid(header_cells, cells[1:], np.arange(place + 2, len(rows) + 1), ".")
+
+
+def _read_delimited(data: bytes, name: str, wanted: set[str]) -> _Grid:
+    decoded = from_bytes(data, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise UnusableInputError(
+            "table_unreadable", f"{name} is not text in a known encoding. Save it as CSV UTF-8."
+        )
+    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    line_count = text.count("\n") + (not text.endswith("\n"))
+    try:
+        separator, head, place, header_end = _find_layout(text, name, wanted)
+        header = [cell.strip() for cell in head[place]]
+        _require_size(line_count, len(header), name)
+        width = len(header) + SPARE_COLUMNS
+        body = "".join(text.split("\n", header_end)[header_end:])
+        cells = pd.read_csv(
+            io.BytesIO((separator.join(map(str, range(width))) + "\n" + body).encode()),
+            sep=separator,
+            usecols=range(width),
+            index_col=False,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        ).to_numpy()
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise UnusableInputError(
+            "table_unreadable", f"{name} has a quotation mark that is never closed, or a huge cell."
+        ) from error
+    lines = header_end + 1 + np.arange(len(cells))
+    if header_end + len(cells) < line_count:  # Some quoted cells span lines.
+        breaks = np.array(["".join(row).count("\n") for row in cells], dtype=int)
+        lines += np.cumsum(breaks) - breaks
+    marks = decimal_marks([cell.strip() for row in head[place + 1 :] for cell in row])
+    mark = "." if separator == "," else "," if marks == {","} else None
+    return _Grid(header, cells, lines, mark)
+
+
+def _find_layout(text: str, name: str, wanted: set[str]) -> tuple[str, list[list[str]], int, int]:
+    """The separator, the first rows, the header's place among them, and its last line."""
+    layouts = []
+    for separator in SEPARATORS:
+        start = io.StringIO(text[:HEAD_CHARACTERS])
+        reader = csv.reader(start, delimiter=separator, skipinitialspace=True)
+        try:
+            rows = [(row, reader.line_num) for row in islice(reader, HEAD_LINES)]
+        except csv.Error:  # With the wrong separator, a wide row is one huge cell.
+            continue
+        head = [row for row, _ in rows]
+        if header := _find_header(head, wanted):
+            matches, place = header
+            width = len(head[place])
+            agreeing = sum(len(row) == width for row in head[place:])
+            rank = (matches, width > 1, agreeing, width)
+            layouts.append((rank, (separator, head, place, rows[place][1])))
+    if not layouts:
+        raise _no_header(name)
+    return max(layouts, key=lambda layout: layout[0])[1]
+
+
+def _data_rows(cells: np.ndarray, filled: np.ndarray, header: list[str]) -> np.ndarray:
+    """Not blank rows, repeats of the header, comments, or notes set apart below the table."""
+    counts = filled.sum(axis=1)
+    keep = counts > 0
+    for row in np.flatnonzero(cells[:, 0] == header[0]):
+        keep[row] &= cells[row, : len(header)].tolist() != header
+    if len(header) > 2 and (counts > 1).any():
+        last_full = np.flatnonzero(counts > 1)[-1]
+        blank_after = np.flatnonzero(counts[last_full:] == 0)
+        notes_from = last_full + blank_after[0] if blank_after.size else len(cells)
+        for row in np.flatnonzero((counts == 1) & filled[:, 0]):
+            text = cells[row, 0]
+            keep[row] = not (" " in text and (_is_comment(text) or row > notes_from))
+    return keep
+
+
+def _distinct(titles: list[str], wanted: set[str], name: str) -> list[str]:
+    seen: Counter[str] = Counter()
+    distinct = []
+    for title in titles:
+        seen[title] += 1
+        if seen[title] > 1 and _key(title) in wanted:
+            raise UnusableInputError(
+                "column_repeated", f"{name} has two columns named '{title}'. Rename or delete one."
+            )
+        distinct.append(title if seen[title] == 1 else f"{title} (repeat {seen[title] - 1})")
+    return distinct
