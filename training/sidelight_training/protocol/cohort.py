@@ -1,0 +1,182 @@
+"""Reading one table, and its inventory, by a recipe."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sidelight.colon.catalogue import FEATURES as COLON_FEATURES
+from sidelight.errors import UnusableInputError
+from sidelight.inference.feature import Feature
+from sidelight.tables import find_column, read_table, require_column, to_numbers
+from sidelight_training.protocol.census import read_inventory, take_census
+from sidelight_training.protocol.columns import (
+    Columns,
+    read_columns,
+    read_flags,
+    read_ids,
+    read_labels,
+    refuse_where,
+)
+from sidelight_training.protocol.dataset import Dataset
+from sidelight_training.protocol.identity import (
+    Fingerprint,
+    comparable,
+    row_hashes,
+    take_fingerprint,
+)
+from sidelight_training.protocol.ledger import short_hash
+from sidelight_training.protocol.recipe import Recipe
+
+ROLES = ("patient", "label", "lesion", "volume", "time", "weight", "training_only")
+LARGEST_VALUE = 1e30
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """`measurements` are the numeric columns that a copy of a patient would repeat."""
+
+    data: Dataset
+    fingerprint: Fingerprint
+    measurements: dict[str, np.ndarray]
+    training_only: np.ndarray
+    meanings: Mapping[str, Feature]
+    files: dict[str, str]
+    match_rules: list[str]
+    left_out: dict[str, str]
+
+
+def inventory_beside(table: Path) -> Path | None:
+    beside = table.with_suffix(".inventory.csv")
+    return beside if beside.is_file() else None
+
+
+def read_cohort(table: Path, inventory_file: Path | None, recipe: Recipe) -> Cohort:
+    named = {role: name for role in ROLES if (name := getattr(recipe, role))}
+    frame = read_table(table, expected=list(named.values()))
+    if frame.empty:
+        raise UnusableInputError("table_empty", f"{table.name} has no rows below its header.")
+    inventory = read_inventory(inventory_file) if inventory_file else None
+    # An inventory's own column names serve the table too, and a marker is never overlooked.
+    for role in ("training_only", "lesion", "volume") if inventory else ("training_only",):
+        if role not in named and (role != "training_only" or find_column(frame, role)):
+            named[role] = role
+    roles = {role: require_column(frame, name) for role, name in named.items()}
+    if roles.get("label", "") in (roles.get("patient"), roles.get("time")):
+        raise UnusableInputError("bad_recipe", f"'{roles['label']}' cannot play two parts.")
+    cells = {role: frame[title] for role, title in roles.items()}
+
+    none = np.zeros(len(frame), dtype=bool)
+    labels = read_labels(cells["label"], recipe.positive) if "label" in cells else none
+    patient_ids = read_ids(cells["patient"]) if "patient" in cells else np.arange(len(frame))
+    ids = [roles[role] for role in ("patient", "volume", "lesion") if role in roles]
+    trusted = [require_column(frame, name) for name in recipe.trusted]
+    columns = read_columns(frame.drop(columns=ids), patient_ids, recipe.codes, trusted)
+    excluded = {require_column(frame, name) for name in recipe.exclude}
+    ours = 2 * len(COLON_FEATURES.keys() & set(frame)) > len(COLON_FEATURES)
+    meanings = COLON_FEATURES if ours else {}
+    pool = _choose_pool(frame, columns, recipe, roles, excluded, meanings)
+
+    numbers = comparable(columns.identifying or columns.numbers)
+    hashes = row_hashes(numbers)
+    if "patient" not in cells:
+        patient_ids = hashes
+    census = take_census(_row_ids(cells, patient_ids, labels, frame.index), inventory)
+    patient_count = len(census.patient_ids)
+    several_rows = "patient" in cells and len(frame) > patient_count
+    data = Dataset(
+        features=pool,
+        detection=several_rows or bool({"lesion", "volume"} & roles.keys()),
+        listed=inventory is not None,
+        text=frame,
+        text_rows=np.arange(len(frame)),
+        keys=np.array([short_hash(text) for text in patient_ids + hashes], dtype=object),
+        values=np.column_stack([columns.numbers[title] for title in pool]),
+        labels=labels,
+        weights=_read_amounts(cells.get("weight"), zero_allowed=False),
+        times=_read_amounts(cells.get("time"), zero_allowed=True),
+        **vars(census),
+    )
+    unmeasured = excluded | {roles.get(role) for role in ("label", "weight", "training_only")}
+    files = {"table": table, "inventory": inventory_file}
+    return Cohort(
+        data=data,
+        fingerprint=take_fingerprint(numbers, labels, data.patients, patient_count),
+        measurements={
+            title: values
+            for title, values in (columns.identifying | columns.numbers).items()
+            if title not in unmeasured
+        },
+        training_only=data.patients_with(
+            read_flags(cells["training_only"]) if "training_only" in cells else none
+        ),
+        meanings=meanings,
+        files={kind: file_sha256(path) for kind, path in files.items() if path},
+        match_rules=inventory.match_rules if inventory else [],
+        left_out={
+            title: reason
+            for title, reason in columns.left_out.items()
+            if not (recipe.features or meanings or title in excluded or title in roles.values())
+        },
+    )
+
+
+def _choose_pool(
+    frame: pd.DataFrame,
+    columns: Columns,
+    recipe: Recipe,
+    roles: Mapping[str, str],
+    excluded: set[str],
+    meanings: Mapping[str, Feature],
+) -> list[str]:
+    barred = columns.left_out | {
+        title: f"the {role.replace('_', '-')} column" for role, title in roles.items()
+    }
+    if recipe.features:
+        wanted = list(dict.fromkeys(require_column(frame, name) for name in recipe.features))
+    else:
+        wanted = [t for t in frame if t not in barred and (t in meanings or not meanings)]
+    pool = [title for title in wanted if title not in excluded]
+    for title in pool:
+        if title in barred:
+            raise UnusableInputError(
+                "not_a_feature", f"Column '{title}' cannot be a feature: it is {barred[title]}."
+            )
+        if title in columns.errors:
+            raise columns.errors[title]
+        too_large = np.abs(columns.numbers[title]) > LARGEST_VALUE
+        refuse_where(too_large, frame[title], "{value!r} is too large.")
+    if not pool:
+        reasons = "".join(f" '{title}' is {why}." for title, why in list(barred.items())[:12])
+        raise UnusableInputError("no_features", f"No numeric column is left as a feature.{reasons}")
+    return pool
+
+
+def _row_ids(
+    cells: Mapping[str, pd.Series], patient_ids: np.ndarray, labels: np.ndarray, lines: pd.Index
+) -> pd.DataFrame:
+    """A positive row that names no lesion is a lesion of its own."""
+    lesions = np.array([f"(none named on line {line})" for line in lines], dtype=object)
+    if "lesion" in cells:
+        named = read_ids(cells["lesion"], required=False)
+        lesions = np.where(named == "", lesions, named)
+    volumes = read_ids(cells["volume"]) if "volume" in cells else ""
+    ids = {"patient": patient_ids, "volume": volumes, "lesion": np.where(labels, lesions, "")}
+    return pd.DataFrame(ids, index=lines)
+
+
+def _read_amounts(cells: pd.Series | None, zero_allowed: bool) -> np.ndarray | None:
+    if cells is None:
+        return None
+    values = to_numbers(cells).to_numpy()
+    allowed, wording = (values >= 0, "0 or more") if zero_allowed else (values > 0, "above 0")
+    refuse_where(~allowed, cells, "{value!r} must be a number, " + wording + ".")
+    return values
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
