@@ -14,42 +14,36 @@ from sidelight_training.protocol.dataset import Dataset
 from sidelight_training.protocol.figures import measure
 from sidelight_training.protocol.folds import (
     describe_folds,
-    in_threads,
     leave_patients_out,
-    patient_folds,
 )
 from sidelight_training.protocol.held_out import (
     fit_rows,
     held_out_scores,
     held_out_thresholds,
-    mean_auroc_by_fold,
-    score_split,
     stratified_auroc,
-    without_rows,
 )
 from sidelight_training.protocol.method import Development, HeldOut, Progress
+from sidelight_training.protocol.nested import nested_estimate, select_in_folds
 from sidelight_training.protocol.recipe import Criteria, Criterion, OperatingPoint, Recipe
 from sidelight_training.protocol.thresholds import choose_threshold, describe_rule, settle_rule
 from sidelight_training.protocol.wrapper import select_features
 
 __all__ = ["assess", "develop", "sections"]
 
-OUTER_FOLDS = 10
-INNER_FOLDS = 3
-
 
 def develop(training: Dataset, recipe: Recipe, progress: Progress) -> Development:
     rule = settle_rule(recipe.operating_point, training)
     progress("Selecting features", 0, 1)
-    path = select_features(training, recipe)
+    path, wrapper = select_features(training, recipe)
     progress("Selecting features", 1, 1)
     chosen = training.with_features([training.features[index] for index in path.chosen])
 
     lopo_scores, lopo = validate(chosen, recipe, progress)
-    nested_scores, times_chosen = nested_estimate(training, recipe, progress)
-    nested = measure(training, nested_scores.scores, nested_scores.thresholds, recipe.seed)
-    nested["folds"] = describe_folds(training.patients, nested_scores.fold)
-    nested["auroc_by_fold"] = mean_auroc_by_fold(training, nested_scores.scores, nested_scores.fold)
+    outer = select_in_folds(training, recipe, partial(progress, "Selecting in each outer fold"))
+    nested_scores, nested = nested_estimate(
+        training, recipe, outer, partial(progress, "Fitting in each outer fold")
+    )
+    times_chosen = Counter(name for names in outer.features for name in names)
 
     fitted = fit_rows(recipe.design, chosen, slice(None))
     return Development(
@@ -66,11 +60,12 @@ def develop(training: Dataset, recipe: Recipe, progress: Progress) -> Developmen
             "operating_point": describe_rule(rule),
             "selection": recipe.selection.model_dump()
             | {
+                "wrapper": wrapper,
                 "pool": len(training.features),
                 "order": [training.features[index] for index in path.order],
                 "errors": np.round(path.errors, 5).tolist(),
                 "error_spreads": np.round(path.standard_errors, 5).tolist(),
-                "outer_folds": len(np.unique(nested_scores.fold)),
+                "outer_folds": len(outer.features),
                 "times_chosen": dict(times_chosen.most_common()),
             },
         },
@@ -95,28 +90,6 @@ def validate(data: Dataset, recipe: Recipe, progress: Progress) -> tuple[HeldOut
     if not data.detection or _label_belongs_to_patient(data):
         figures["stratified_auroc"] = stratified_auroc(design, data, recipe.seed)
     return HeldOut(scores, thresholds, fold), figures
-
-
-def nested_estimate(
-    data: Dataset, recipe: Recipe, progress: Progress
-) -> tuple[HeldOut, Counter[str]]:
-    """Repeat selection, threshold and fit without each outer fold. Also counts the choices."""
-    rule = settle_rule(recipe.operating_point, data)
-    fold = patient_folds(data.patients, data.labels, OUTER_FOLDS, recipe.seed)
-    scores, thresholds = np.empty(len(fold)), np.empty(len(fold))
-
-    def develop_without(number: int) -> list[str]:
-        held = fold == number
-        rest = without_rows(data, held)
-        features = [data.features[index] for index in select_features(rest, recipe).chosen]
-        rest = rest.with_features(features)
-        inner = patient_folds(rest.patients, rest.labels, INNER_FOLDS, recipe.seed)
-        thresholds[held] = choose_threshold(rest, held_out_scores(recipe.design, rest, inner), rule)
-        scores[held] = score_split(recipe.design, data.with_features(features), (~held, held))
-        return features
-
-    choices = in_threads(develop_without, np.unique(fold), partial(progress, "Nested estimate"))
-    return HeldOut(scores, thresholds, fold), Counter(name for each in choices for name in each)
 
 
 def default_criteria(rule: OperatingPoint) -> Criteria:

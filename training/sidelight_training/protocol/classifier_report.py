@@ -15,6 +15,7 @@ from sidelight_training.protocol.report import Section, evaluations, with_interv
 FIGURES = {
     "auroc": ("AUROC", False),
     "stratified_auroc": ("AUROC, repeated stratified folds", False),
+    "auroc_by_fold": ("AUROC, averaged by fold", False),
     "sensitivity": ("Sensitivity", True),
     "sensitivity_6mm": ("Sensitivity, 6 mm or more", True),
     "sensitivity_10mm": ("Sensitivity, 10 mm or more", True),
@@ -128,10 +129,11 @@ def _model(card: Card) -> Section:
         f"Scaling: {design['scaling']}{', then unit-length rows' * design['unit_rows']}. "
         f"Balancing: {design['balancing']}. It marks at {card.extras['operating_point']}.",
     ]
-    if selection["enabled"]:
+    if wrapper := selection["wrapper"]:
+        judge = CLASSIFIERS[wrapper].title if wrapper in CLASSIFIERS else "Quadratic discriminant"
         paragraphs.append(
             f"Forward selection kept {len(card.features)} of {selection['pool']} features, in the "
-            f"order below. Each addition was judged by: {CLASSIFIERS[selection['wrapper']].title}."
+            f"order below. Each addition was judged by: {judge}."
         )
     if card.extras["holds_training_rows"]:
         paragraphs.append("The graph contains training rows: keep it as private as the table.")

@@ -24,8 +24,7 @@ def measure(
 ) -> dict[str, Any]:
     """Plain JSON. A figure that these patients cannot give is None."""
     tally = _Tally(data, scores, scores >= thresholds)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        values = tally(np.ones(len(data.patient_ids)))
+    values = tally.observed()
     intervals = intervals_by_count(
         lambda counts: np.hstack(list(tally(counts).values())),
         len(data.patient_ids),
@@ -54,6 +53,14 @@ def measure(
         if len(x) and np.isfinite(spans[name]).all()
     }
     return figures
+
+
+def point_figures(
+    data: Dataset, scores: np.ndarray, thresholds: np.ndarray | float
+) -> dict[str, float]:
+    """Without intervals or curves. NaN where these patients cannot give a figure."""
+    values = _Tally(data, scores, scores >= thresholds).observed()
+    return {name: float(value) for name, value in values.items() if np.ndim(value) == 0}
 
 
 class _Tally:
@@ -107,6 +114,10 @@ class _Tally:
         self.curve_x = {"roc": CURVE, "calibration": np.array([scores[m].mean() for m in filled])}
         if data.detection:
             self.curve_x["froc"] = CURVE * min(FROC_MOST_FALSE_MARKS, data.negatives_per_volume)
+
+    def observed(self) -> dict[str, Any]:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self(np.ones(len(self._data.patient_ids)))
 
     def __call__(self, counts: np.ndarray) -> dict[str, Any]:
         counts = counts.astype(float)

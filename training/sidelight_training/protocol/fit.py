@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from sidelight import __version__
 from sidelight.errors import UnusableInputError
 from sidelight.inference.bundle import read_card, write_bundle
@@ -20,6 +18,7 @@ from sidelight_training.protocol.checks import (
     require_both_classes,
 )
 from sidelight_training.protocol.dataset import Dataset
+from sidelight_training.protocol.folds import sharing_cores
 from sidelight_training.protocol.ledger import short_hash
 from sidelight_training.protocol.method import Development, Progress, method_of, no_progress
 from sidelight_training.protocol.recipe import Recipe
@@ -67,7 +66,7 @@ def fit(
         )
     out_dir.mkdir(parents=True, exist_ok=True)
     method = method_of(recipe)
-    with threadpool_limits(1):  # The folds use the cores.
+    with sharing_cores():
         development = method.develop(sealed.training, recipe, progress or no_progress)
     _require_measurable_criteria(development)
     record_run(sealed, recipe)

@@ -1,11 +1,14 @@
 """Folds that keep each patient whole. A set of folds is an array: the fold of each row."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from sidelight_training.classifiers.folds import deal_patients
 
@@ -50,6 +53,20 @@ def splits(fold: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each fold, the rows to fit on and the rows held out."""
     for number in np.unique(fold):
         yield np.flatnonzero(fold != number), np.flatnonzero(fold == number)
+
+
+@contextmanager
+def sharing_cores() -> Iterator[None]:
+    """Wrap work that fits folds on threads: they, not the linear algebra, get the cores.
+
+    scikit-learn's forests swap the process's warning filters as they fit, and on threads they
+    then warn about each other. That one warning is dropped, and the filters are put back.
+    """
+    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+        yield
+    for text, each in {str(each.message): each for each in caught}.items():
+        if "sklearn.utils.parallel" not in text:
+            warnings.warn(each.message, stacklevel=1)
 
 
 def in_threads(

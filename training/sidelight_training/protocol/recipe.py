@@ -27,7 +27,7 @@ class Selection(Choice):
     """`wrapper` is the classifier that judges each addition; it need not be the final one."""
 
     enabled: bool = True
-    wrapper: str = "fisher"
+    wrapper: str = "auto"
     max_features: int = Field(default=15, ge=1)
     min_features: int = Field(default=1, ge=1)
     criterion: Literal["auroc", "froc"] = "auroc"
@@ -37,7 +37,7 @@ class Selection(Choice):
     @field_validator("wrapper")
     @classmethod
     def _known_classifier(cls, name: str) -> str:
-        return Design(classifier=name).classifier
+        return name if name in ("auto", "quadratic") else Design(classifier=name).classifier
 
 
 class OperatingPoint(Choice):

@@ -1,6 +1,6 @@
 """What the training commands share: their options, progress bars and tables."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -72,7 +72,7 @@ DESIGN_OPTIONS = [
     _option("--unit-rows/--no-unit-rows", help="Unit-length rows: the cosine distance."),
     _option("--balancing", type=click.Choice(["none", "subsample", "weights"]), help="Of classes."),
     _option("--select/--no-select", "enabled", help="Wrapper selection. [default: select]"),
-    _option("--wrapper", metavar="NAME", help="The classifier that selects. [default: fisher]"),
+    _option("--wrapper", metavar="NAME", help="The classifier that selects. [default: auto]"),
     _option("--criterion", type=click.Choice(["auroc", "froc"]), help="What selection improves."),
 ]
 
@@ -132,14 +132,19 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     click.echo("\n".join(["", click.style(lines[0], bold=True), *lines[1:], ""]))
 
 
+def print_sealing(provenance: Mapping[str, Any], notes: Sequence[str]) -> None:
+    click.echo(f"Training: {describe_counts(provenance['training'])}")
+    click.echo(f"Sealed:   {describe_counts(provenance['sealed'])}")
+    for note in notes:
+        click.echo(f"Note:     {note}")
+
+
 def print_card(card: Card, folder: Path) -> None:
     facts, figures = card.provenance, evaluations(card)
-    click.echo(f"Training: {describe_counts(facts['training'])}")
-    click.echo(f"Sealed:   {describe_counts(facts['sealed'])}")
+    print_sealing(facts, facts["notes"])
     click.echo(f"Model:    {card.classifier} on {', '.join(card.features)}")
     print_table(figure_table(figures))
     lines = [
-        *facts["notes"],
         *caveats(figures),
         card.evidence,
         " ".join([f"Verdict: {card.verdict}.", *card.extras.get("verdict_reasons", [])]),

@@ -1,86 +1,109 @@
 """Step C: which features to keep, judged by a classifier's error on left-out patients."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from sidelight_training.classifiers.design import Design
-from sidelight_training.classifiers.fisher import RIDGE
 from sidelight_training.protocol.dataset import Dataset
-from sidelight_training.protocol.fisher_lopo import FisherLopo
+from sidelight_training.protocol.discriminant_lopo import FisherLopo, FoldSums, QuadraticLopo
 from sidelight_training.protocol.folds import in_threads, leave_patients_out, patient_folds, splits
 from sidelight_training.protocol.held_out import fit_rows
+from sidelight_training.protocol.logistic_lopo import LogisticLopo
 from sidelight_training.protocol.metrics import RankingError
 from sidelight_training.protocol.recipe import Recipe
-from sidelight_training.protocol.selection import (
-    BestAddition,
-    SelectionPath,
-    Step,
-    forward_selection,
-)
+from sidelight_training.protocol.selection import SelectionPath, Step, forward_selection
 
-# A classifier without a shortcut tries every feature on a few folds, and the best few on all.
+LINEAR_CLASSIFIERS = ("fisher", "logistic", "linear-svm", "dummy")
+# Without an exact shortcut, a cheap heat over all features picks a few to judge in full.
 HEAT_FOLDS = 3
 FINALISTS = 3
+LOGISTIC_FINALISTS = 10
 
 
-def select_features(data: Dataset, recipe: Recipe) -> SelectionPath:
+def select_features(data: Dataset, recipe: Recipe) -> tuple[SelectionPath, str | None]:
+    """The path, and the classifier that judged it."""
     count = len(data.features)
     if not recipe.selection.enabled:
-        return SelectionPath(list(range(count)), [], [], count)
-    fold = leave_patients_out(data.patients, data.labels, recipe.folds, recipe.seed)
-    additions = _by_fisher if recipe.selection.wrapper == "fisher" else _by_refitting
-    return forward_selection(additions(data, fold, recipe), count, recipe.selection)
+        return SelectionPath(list(range(count)), [], [], count), None
+    search = _Search(data, recipe)
+    paths = {wrapper: search.run(wrapper) for wrapper in wrappers_of(recipe)}
+    best = min(paths, key=lambda wrapper: paths[wrapper].errors[paths[wrapper].kept - 1])
+    return paths[best], best
 
 
-def _by_fisher(data: Dataset, fold: np.ndarray, recipe: Recipe) -> BestAddition:
-    order = np.argsort(fold, kind="stable")
-    data = data.take(order)
-    lopo = FisherLopo(data.values, data.labels, fold[order], data.weights, RIDGE)
-    error = _ranking_error(data, recipe)
+def selected_names(data: Dataset, recipe: Recipe) -> list[str]:
+    return [data.features[index] for index in select_features(data, recipe)[0].chosen]
 
-    def best_addition(chosen: list[int]) -> Step:
-        best = min(_remaining(data, chosen), key=lambda new: error(lopo.scores_with(new)))
+
+def wrappers_of(recipe: Recipe) -> tuple[str, ...]:
+    """A classifier that can bend must not lose the features that only a bent boundary can use."""
+    if recipe.selection.wrapper != "auto":
+        return (recipe.selection.wrapper,)
+    linear = recipe.design.classifier in LINEAR_CLASSIFIERS
+    return ("fisher",) if linear else ("fisher", "quadratic")
+
+
+class _Search:
+    def __init__(self, data: Dataset, recipe: Recipe) -> None:
+        fold = leave_patients_out(data.patients, data.labels, recipe.folds, recipe.seed)
+        order = np.argsort(fold, kind="stable")
+        self._data, self._fold, self._recipe = data.take(order), fold[order], recipe
+        per_volume = data.negatives_per_volume if recipe.selection.criterion == "froc" else None
+        self._error = RankingError(self._data.labels, self._data.weights, per_volume)
+
+    def run(self, wrapper: str) -> SelectionPath:
+        data, recipe = self._data, self._recipe
+        weights = np.ones(len(data.labels)) if data.weights is None else data.weights
+        if wrapper in ("fisher", "quadratic"):
+            kind = FisherLopo if wrapper == "fisher" else QuadraticLopo
+            lopo = kind(FoldSums(data.values, self._fold), data.labels, weights)
+            addition = partial(self._by_discriminant, lopo)
+        elif wrapper == "logistic":
+            logistic = LogisticLopo(data.values, data.labels, weights, self._fold)
+            addition = partial(self._by_logistic, logistic)
+        else:
+            same = wrapper == recipe.design.classifier
+            design = recipe.design if same else Design(classifier=wrapper)
+            one_fit = design.model_copy(update={"grid_search": False, "calibration": "none"})
+            addition = partial(self._by_refitting, one_fit)
+        return forward_selection(addition, len(data.features), recipe.selection)
+
+    def _by_discriminant(self, lopo: FisherLopo | QuadraticLopo, chosen: list[int]) -> Step:
+        best = min(self._remaining(chosen), key=lambda new: self._error(lopo.scores_with(new)))
         lopo.add(best)
-        return Step(best, error(lopo.scores), error.standard_error(lopo.scores, data.patients))
+        return self._best_of({best: lopo.scores})
 
-    return best_addition
+    def _by_logistic(self, lopo: LogisticLopo, chosen: list[int]) -> Step:
+        promise = lopo.promise()
+        finalists = sorted(self._remaining(chosen), key=lambda new: -promise[new])
+        step = self._best_of({new: lopo.scores_with(new) for new in finalists[:LOGISTIC_FINALISTS]})
+        lopo.add(step.feature)
+        return step
 
+    def _by_refitting(self, design: Design, chosen: list[int]) -> Step:
+        data = self._data
 
-def _by_refitting(data: Dataset, fold: np.ndarray, recipe: Recipe) -> BestAddition:
-    same = recipe.selection.wrapper == recipe.design.classifier
-    design = recipe.design if same else Design(classifier=recipe.selection.wrapper)
-    design = design.model_copy(update={"grid_search": False, "calibration": "none"})
-    heat = patient_folds(data.patients, data.labels, HEAT_FOLDS, recipe.seed)
-    error = _ranking_error(data, recipe)
-
-    def scorer(chosen: list[int], folds: np.ndarray) -> Callable[[int], np.ndarray]:
-        def scores_with(new: int) -> np.ndarray:
+        def scores_with(fold: np.ndarray, new: int) -> np.ndarray:
             narrow = data.with_features([data.features[index] for index in [*chosen, new]])
-            scores = np.empty(len(folds))
-            for fitted, held in splits(folds):
+            scores = np.empty(len(fold))
+            for fitted, held in splits(fold):
                 model = fit_rows(design, narrow, fitted)
                 scores[held] = model.decision_function(narrow.values[held])
             return scores
 
-        return scores_with
-
-    def best_addition(chosen: list[int]) -> Step:
-        tried = _remaining(data, chosen)
+        tried = self._remaining(chosen)
         if len(tried) > FINALISTS:
-            errors = [error(scores) for scores in in_threads(scorer(chosen, heat), tried)]
+            heat = patient_folds(data.patients, data.labels, HEAT_FOLDS, self._recipe.seed)
+            errors = in_threads(lambda new: self._error(scores_with(heat, new)), tried)
             tried = [tried[place] for place in np.argsort(errors, kind="stable")[:FINALISTS]]
-        finals = dict(zip(tried, in_threads(scorer(chosen, fold), tried), strict=True))
-        best = min(finals, key=lambda new: error(finals[new]))
-        return Step(best, error(finals[best]), error.standard_error(finals[best], data.patients))
+        scores = in_threads(partial(scores_with, self._fold), tried)
+        return self._best_of(dict(zip(tried, scores, strict=True)))
 
-    return best_addition
+    def _remaining(self, chosen: list[int]) -> list[int]:
+        return [index for index in range(len(self._data.features)) if index not in chosen]
 
-
-def _remaining(data: Dataset, chosen: list[int]) -> list[int]:
-    return [index for index in range(len(data.features)) if index not in chosen]
-
-
-def _ranking_error(data: Dataset, recipe: Recipe) -> RankingError:
-    by_volume = recipe.selection.criterion == "froc"
-    return RankingError(data.labels, data.weights, data.negatives_per_volume if by_volume else None)
+    def _best_of(self, scores: dict[int, np.ndarray]) -> Step:
+        best = min(scores, key=lambda new: self._error(scores[new]))
+        spread = self._error.standard_error(scores[best], self._data.patients)
+        return Step(best, self._error(scores[best]), spread)
