@@ -1,12 +1,20 @@
 """A CT series on a regular grid whose axes are the patient's own."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Point = tuple[float, float, float]
+AIR_HU = -1024
+
+
+def as_point(values: ArrayLike) -> Point:
+    x, y, z = np.asarray(values, np.float64).tolist()
+    return x, y, z
 
 
 class Position(StrEnum):
@@ -15,6 +23,10 @@ class Position(StrEnum):
     LEFT_DECUBITUS = "left_decubitus"
     RIGHT_DECUBITUS = "right_decubitus"
     UNKNOWN = "unknown"
+
+    @property
+    def label(self) -> str:
+        return self.replace("_", " ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,3 +52,25 @@ class Volume:
     def to_index_zyx(self, lps_mm: ArrayLike) -> NDArray[np.float64]:
         offset_lps_mm = np.asarray(lps_mm, np.float64) - self.origin_lps_mm
         return offset_lps_mm[..., ::-1] / self.spacing_zyx_mm
+
+    @property
+    def fingerprint(self) -> str:
+        """Names the scan by its pixels, so that it survives de-identification."""
+        digest = hashlib.sha256(repr(self.hu.shape).encode())
+        for plane in self.hu[::32]:
+            digest.update(plane.tobytes())
+        return digest.hexdigest()[:24]
+
+    def crop(self, center_lps_mm: ArrayLike, reach_mm: float) -> Self:
+        """A copy of all that lies within `reach_mm` of a point along each axis."""
+        center_zyx = np.rint(self.to_index_zyx(center_lps_mm))
+        center_zyx = center_zyx.clip(0, np.array(self.hu.shape) - 1).astype(int)
+        reach_zyx = np.ceil(reach_mm / np.array(self.spacing_zyx_mm)).astype(int)
+        first_zyx = np.maximum(center_zyx - reach_zyx, 0)
+        box = tuple(map(slice, first_zyx, center_zyx + reach_zyx + 1))
+        return replace(
+            self,
+            hu=self.hu[box].copy(),
+            origin_lps_mm=as_point(self.to_lps_mm(first_zyx)),
+            scanned=self.scanned[box[0]].copy(),
+        )

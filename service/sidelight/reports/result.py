@@ -38,6 +38,7 @@ class Identity(Record):
 
     patient_name: str = ""
     patient_id: str = ""
+    issuer_of_patient_id: str = ""
     birth_date: str = ""
     sex: str = ""
     study_date: str = ""
@@ -73,6 +74,7 @@ class SeriesResult(Record):
     status: Status
     notes: tuple[Note, ...] = ()
     stack_id: str = ""
+    fingerprint: str = ""
     frame_of_reference_uid: str = ""
     series_number: int | None = None
     description: str = ""
@@ -88,7 +90,7 @@ class SeriesResult(Record):
 
     @property
     def label(self) -> str:
-        return self.position.replace("_", " ")
+        return self.position.label
 
 
 class FeatureContribution(Record):

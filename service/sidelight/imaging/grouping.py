@@ -1,0 +1,142 @@
+"""Sort a study's frames into stacks, and say what was left out."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from sidelight.errors import UnusableInputError
+from sidelight.imaging.headers import CT_CLASSES, Frame, Instance
+from sidelight.imaging.stack import Stack, has_geometry, series_name
+from sidelight.notes import Note
+
+COSINE_TOLERANCE = 0.002
+SPACING_TOLERANCE = 0.001
+MAX_STACKS_IN_SERIES = 64
+
+_LOCALIZER = re.compile(r"LOCALIZER|SCOUT|TOPO")
+_PROJECTION = re.compile(r"\b(MIP|MINIP|MIN IP|VRT|PROJECTION IMAGE|SCREEN SAVE)\b")
+_TELLS_ACQUISITIONS_APART = (
+    "AcquisitionNumber",
+    "FrameAcquisitionNumber",
+    "StackID",
+    "ConvolutionKernel",
+    "SliceThickness",
+    "ImageType",
+    "AcquisitionTime",
+)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def ct_instances(instances: Iterable[Instance]) -> list[Instance]:
+    """Each CT instance once. Raises where the files must not be put together."""
+    unique: dict[str, Instance] = {}
+    patients = set()
+    for instance in instances:
+        if instance.sop_class_uid not in CT_CLASSES:
+            continue
+        patient = instance.values.get("PatientID", b"").strip(b"\0 ")
+        patients.add(patient or instance.values.get("PatientName", b"").strip(b"\0 ^").upper())
+        twin = unique.setdefault(instance.sop_instance_uid, instance)
+        if twin is not instance:
+            unique[instance.sop_instance_uid] = _better_copy(twin, instance)
+    if len(patients) > 1:
+        raise UnusableInputError(
+            "two_patients",
+            "Images of more than one patient share this study UID. Correct them at their source.",
+        )
+    return list(unique.values())
+
+
+def _better_copy(one: Instance, other: Instance) -> Instance:
+    copies = [copy for copy in (one, other) if copy.attributes.pixel_offset is not None]
+    places = {
+        (copy.series_uid, copy.frames()[0].numbers("ImagePositionPatient")) for copy in copies
+    }
+    if len(places) > 1:
+        raise UnusableInputError(
+            "conflicting_images",
+            "Different images share one SOP Instance UID. Correct them at their source.",
+        )
+    return max(copies, key=lambda copy: copy.path.stat().st_size, default=one)
+
+
+def find_stacks(instances: Iterable[Instance]) -> tuple[list[Stack], list[Note]]:
+    groups: dict[str, list[list[Frame]]] = defaultdict(list)
+    left_out: Counter[tuple[str, str, str]] = Counter()
+    for instance in instances:
+        for frame in instance.frames():
+            reason = _why_not_a_slice(frame)
+            if reason is None and not _join(groups[instance.series_uid], frame):
+                reason = "image_left_out", "in too many different planes"
+            if reason is not None:
+                left_out[(series_name(instance), *reason)] += 1
+    notes = [
+        Note(code, f"{series}: left out {counted(count, 'image')} ({reason}).")
+        for (series, code, reason), count in left_out.items()
+    ]
+    stacks = [
+        stack
+        for series in groups.values()
+        for frames in series
+        for stack in _split_acquisitions(Stack.of(frames))
+    ]
+    return stacks, notes
+
+
+def _why_not_a_slice(frame: Frame) -> tuple[str, str] | None:
+    if _LOCALIZER.search(frame.image_type):
+        return "localizer_left_out", "localizer"
+    if _PROJECTION.search(frame.image_type) or (frame.instance.short("SamplesPerPixel") or 1) > 1:
+        return "image_left_out", "projection or screen picture"
+    if frame.instance.attributes.pixel_offset is None and 0 in frame.shape:
+        return "damaged_files", "the file is cut short"
+    if 0 in frame.shape or not has_geometry(frame):
+        return "image_left_out", "no geometry"
+    return None
+
+
+def _join(groups: list[list[Frame]], frame: Frame) -> bool:
+    for group in groups:
+        if _same_plane(group[0], frame):
+            group.append(frame)
+            return True
+    if len(groups) == MAX_STACKS_IN_SERIES:
+        return False
+    groups.append([frame])
+    return True
+
+
+def _same_plane(one: Frame, other: Frame) -> bool:
+    def close(keyword: str, **tolerance: float) -> bool:
+        a, b = one.numbers(keyword), other.numbers(keyword)
+        return a == b or all(math.isclose(*pair, **tolerance) for pair in zip(a, b, strict=True))
+
+    return (
+        one.shape == other.shape
+        and one.text("FrameOfReferenceUID") == other.text("FrameOfReferenceUID")
+        and one.text("PatientPosition") == other.text("PatientPosition")
+        and close("ImageOrientationPatient", abs_tol=COSINE_TOLERANCE)
+        and close("PixelSpacing", rel_tol=SPACING_TOLERANCE)
+    )
+
+
+def _split_acquisitions(stack: Stack) -> Sequence[Stack]:
+    """Where frames share a place, split by the first attribute that sorts them out."""
+    if not stack.has_duplicates:
+        return [stack]
+    for keyword in _TELLS_ACQUISITIONS_APART:
+        by_value = defaultdict(list)
+        for frame in stack.frames:
+            by_value[frame.text(keyword)].append(frame)
+        # An attribute that changes with every turn of the gantry would shred the scan.
+        if len(by_value) > MAX_STACKS_IN_SERIES:
+            continue
+        parts = [Stack.of(frames) for frames in by_value.values()]
+        whole = max(part.length_mm for part in parts) >= stack.length_mm / 3
+        if whole and not any(part.has_duplicates for part in parts):
+            return parts
+    return [stack]
