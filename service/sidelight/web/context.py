@@ -1,0 +1,25 @@
+"""What every request can reach."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from flask import current_app
+
+from sidelight.settings import Settings
+from sidelight.storage.database import Database
+from sidelight.web.rates import RateLimiter
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    database: Database
+    ready: Callable[[], bool]
+    now: Callable[[], datetime]
+    rates: RateLimiter = field(default_factory=RateLimiter)
+
+
+def current() -> Context:
+    context: Context = current_app.extensions["sidelight"]
+    return context
