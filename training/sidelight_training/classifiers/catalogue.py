@@ -11,6 +11,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, LinearSVC
+from sklearn.utils.validation import has_fit_parameter
 
 from sidelight_training.classifiers.fisher import FisherDiscriminant, KernelFisherDiscriminant
 from sidelight_training.classifiers.lvq import GLVQ, GMLVQ
@@ -26,6 +27,10 @@ class Entry:
     grid: Mapping[str, list[Any]] = field(default_factory=dict)
     gives_probability: bool = True
     holds_rows: bool = False
+
+    @property
+    def takes_weights(self) -> bool:
+        return has_fit_parameter(self.make(), "sample_weight")
 
 
 CLASSIFIERS = {

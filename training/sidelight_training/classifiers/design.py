@@ -5,7 +5,6 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import ParameterGrid
-from sklearn.utils.validation import has_fit_parameter
 
 from sidelight_training.classifiers.catalogue import CLASSIFIERS, OTHER_NAMES
 
@@ -45,10 +44,10 @@ class Design(BaseModel):
 
     @model_validator(mode="after")
     def _suits_the_classifier(self) -> Self:
-        estimator = CLASSIFIERS[self.classifier].make()
-        if unknown := self.parameters.keys() - estimator.get_params().keys():
+        entry = CLASSIFIERS[self.classifier]
+        if unknown := self.parameters.keys() - entry.make().get_params().keys():
             raise ValueError(f"{self.classifier} has no parameter {', '.join(sorted(unknown))}.")
-        if self.balancing == "weights" and not has_fit_parameter(estimator, "sample_weight"):
+        if self.balancing == "weights" and not entry.takes_weights:
             raise ValueError(f"{self.classifier} takes no weights: balance by subsampling.")
         return self
 

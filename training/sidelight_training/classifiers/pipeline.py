@@ -12,11 +12,11 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import roc_auc_score
 from sklearn.utils import Tags
-from sklearn.utils.validation import has_fit_parameter
 
 from sidelight.errors import UnusableInputError
 from sidelight_training.classifiers.base import LogOddsClassifier
 from sidelight_training.classifiers.calibration import fit_sigmoid
+from sidelight_training.classifiers.catalogue import CLASSIFIERS
 from sidelight_training.classifiers.design import Design
 from sidelight_training.classifiers.folds import deal_patients
 from sidelight_training.classifiers.lvq import GMLVQ
@@ -105,7 +105,7 @@ class ClassifierPipeline(LogOddsClassifier):
             metric = GMLVQ().fit(preprocessor.transform(features), labels, weights)
             preprocessor = replace(preprocessor, omega=metric.omega_)
         estimator = design.estimator(parameters)
-        weighted = (weights != 1).any() and has_fit_parameter(estimator, "sample_weight")
+        weighted = (weights != 1).any() and CLASSIFIERS[design.classifier].takes_weights
         extra = {"sample_weight": weights} if weighted else {}
         try:
             estimator.fit(preprocessor.transform(features), labels, **extra)

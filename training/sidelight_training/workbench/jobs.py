@@ -7,8 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sidelight.errors import SidelightError, TemporaryError
-
-Progress = Callable[[str, int, int], None]  # stage, done, total (0 where it is unknown)
+from sidelight_training.protocol.method import Progress
 
 MOST_RUNNING = 12
 MOST_KEPT = 40
@@ -21,6 +20,8 @@ class Cancelled(Exception):
 
 
 class Job:
+    """A total of 0 in a report of progress means that the total is unknown."""
+
     def __init__(self, work: Callable[[Progress], Any]) -> None:
         self.id = secrets.token_hex(8)
         self._progress = {"stage": "Starting", "done": 0, "total": 0}

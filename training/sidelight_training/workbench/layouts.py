@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.neighbors import kneighbors_graph
 
-from sidelight_training.workbench.jobs import Progress
+from sidelight_training.protocol.method import Progress
 
 TINY = 1e-12
 ROWS_AT_ONCE = 4000

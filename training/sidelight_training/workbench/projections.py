@@ -1,7 +1,7 @@
 """The observation map: a projection of the rows, and how faithful it is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -11,10 +11,11 @@ from sklearn.neighbors import NearestNeighbors
 
 from sidelight.errors import UnusableInputError
 from sidelight_training.classifiers.lvq import GMLVQ
+from sidelight_training.protocol.method import Progress
 from sidelight_training.workbench import layouts
-from sidelight_training.workbench.jobs import Progress
 
 JUDGED_ROWS = 600
+FLATTERS = "It was learned from these rows' labels, so the separation flatters."
 
 
 @dataclass(frozen=True)
@@ -99,19 +100,28 @@ def project(name: str, rows: np.ndarray, progress: Progress) -> Projection:
     return _judged(rows, points, note)
 
 
+def project_by_learned_metric(
+    name: str, rows: np.ndarray, labels: np.ndarray, progress: Progress
+) -> Projection:
+    projection = project(name, rows @ _learn_metric(rows, labels).T, progress)
+    return replace(projection, note=f"{projection.note} {FLATTERS}".strip())
+
+
 def learned_plane(rows: np.ndarray, labels: np.ndarray) -> Projection:
-    """The two most relevant directions of a GMLVQ that weighs the classes equally."""
-    _require_spread(rows)
-    weights = 1 / np.bincount(labels)[labels.astype(int)]
-    _, lengths, axes = np.linalg.svd(GMLVQ().fit(rows, labels, weights).omega_)
+    """The two directions that GMLVQ finds most relevant, with the positives to the right."""
+    _, lengths, axes = np.linalg.svd(_learn_metric(rows, labels))
     points = layouts.in_plane(rows @ axes[:2].T)
     points *= np.where(points[labels].mean(axis=0) < points[~labels].mean(axis=0), -1, 1)
     shares = " and ".join(f"{length**2:.0%}" for length in lengths[:2])
-    note = (
-        f"The axes hold {shares} of the relevance. "
-        "Learned from these rows' labels, so the separation flatters."
-    )
-    return _judged(rows, points, note)
+    return _judged(rows, points, f"The axes hold {shares} of the relevance. {FLATTERS}")
+
+
+def _learn_metric(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Omega, from a GMLVQ that weighs the classes equally."""
+    _require_spread(rows)
+    if labels.all() or not labels.any():
+        raise UnusableInputError("one_class", "A learned distance needs rows of both classes.")
+    return GMLVQ().fit(rows, labels, 1 / np.bincount(labels)[labels.astype(int)]).omega_
 
 
 def _require_spread(rows: np.ndarray) -> None:

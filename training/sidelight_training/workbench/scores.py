@@ -14,7 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from sidelight.errors import UnusableInputError
 from sidelight_training.classifiers.fisher import FisherDiscriminant
 from sidelight_training.classifiers.preprocessing import Preprocessor
-from sidelight_training.workbench.jobs import Progress
+from sidelight_training.protocol.method import Progress
+from sidelight_training.workbench.sampling import sample_both_sides
 
 LARGEST_SCORE = 1e12  # a feature that is constant on each side has an infinite F
 
@@ -139,7 +140,7 @@ def score_features(name: str, rows: np.ndarray, chosen: np.ndarray, progress: Pr
         raise UnusableInputError("nothing_to_compare", message)
     method, note = METHODS[name], ""
     if len(rows) > method.most_rows:
-        sample = _sample_of_both_sides(chosen, int(method.most_rows))
+        sample = sample_both_sides(chosen, int(method.most_rows))
         rows, chosen = rows[sample], chosen[sample]
         note = f"{method.title} used a sample of {len(sample):,} rows."
     rows = Preprocessor.fit(rows).transform(rows)
@@ -163,12 +164,3 @@ def consensus(rows: np.ndarray, chosen: np.ndarray, progress: Progress) -> Score
     ranks = {name: rankdata(-result.values) for name, result in results.items()}
     values = 1 - (np.mean(list(ranks.values()), axis=0) - 1) / rows.shape[1]
     return Scores(values, " ".join(r.note for r in results.values() if r.note), ranks)
-
-
-def _sample_of_both_sides(chosen: np.ndarray, count: int) -> np.ndarray:
-    random = np.random.default_rng(0)
-    fewer, more = sorted(
-        (random.permutation(np.flatnonzero(s)) for s in (chosen, ~chosen)), key=len
-    )
-    fewer = fewer[: count // 2]
-    return np.concatenate([fewer, more[: count - len(fewer)]])

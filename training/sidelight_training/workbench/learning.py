@@ -1,0 +1,45 @@
+"""What the prototype classifiers show of their training: learning curves and relevances."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from sidelight_training.classifiers.pipeline import ClassifierPipeline
+from sidelight_training.protocol.dataset import Dataset
+from sidelight_training.protocol.metrics import auroc
+
+MOST_ROWS = 10_000  # over all splits together
+MOST_FEATURES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Some rows' labels, and their scores at each iteration: [iterations + 1, rows]."""
+
+    labels: np.ndarray
+    scores: np.ndarray
+
+    @classmethod
+    def of(cls, model: ClassifierPipeline, data: Dataset, rows: np.ndarray, splits: int) -> Self:
+        rows = np.random.default_rng(0).permutation(rows)[: MOST_ROWS // splits]
+        prepared = model.preprocessor_.transform(data.values[rows])
+        stages = model.estimator_.staged_decision_function(prepared)
+        return cls(data.labels[rows], np.array(list(stages)))
+
+
+def learning_curves(traces: list[Trace]) -> dict[str, Any]:
+    """Pooled over the splits. A row's call is the class of its nearest prototype."""
+    labels = np.concatenate([trace.labels for trace in traces])
+    scores = np.hstack([trace.scores for trace in traces])
+    wrong = (scores > 0) != labels
+    sides = {"error": labels | True, "positive_error": labels, "negative_error": ~labels}
+    curves = {name: wrong[:, rows].mean(axis=1) for name, rows in sides.items() if rows.any()}
+    return curves | {"auroc": [auroc(labels, stage) for stage in scores]}
+
+
+def relevances(matrices: list[np.ndarray], features: list[str]) -> dict[str, Any]:
+    """The mean over the splits, for the most relevant features."""
+    matrix = np.mean(matrices, axis=0)
+    best = np.argsort(-np.diag(matrix))[:MOST_FEATURES_SHOWN]
+    return {"features": [features[at] for at in best], "matrix": matrix[np.ix_(best, best)]}
