@@ -11,7 +11,7 @@ from sidelight.prostate import scores
 from sidelight.prostate.catalogue import FEATURES, entries_behind
 from sidelight.prostate.facts import facts_of, likeness
 from sidelight.prostate.record import Records
-from sidelight.prostate.risk import DECIMALS, estimate_risks, spell_with_unit
+from sidelight.prostate.risk import DECIMALS, Risks, spell_with_unit
 
 FEW_SIMILAR_MEN = 5
 
@@ -78,9 +78,8 @@ class Answer:
     notice: str = RESEARCH_NOTICE
 
 
-def explain_risk(man: Records, model: Model) -> Answer:
+def explain_risk(man: Records, risks: Risks, model: Model) -> Answer:
     card, facts = model.card, facts_of(model.card)
-    risks = estimate_risks(man, model)
     risk = float(risks.risk[0])
     (alike_in,) = likeness(man, card.features)
     similar = SimilarMen(facts.men_alike.get(alike_in, 0), facts.men, alike_in)

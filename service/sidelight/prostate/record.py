@@ -117,7 +117,7 @@ class RecordError(UnusableInputError):
 
 
 def in_one_line(problems: Mapping[str, str]) -> str:
-    return " ".join(f"{entry}: {problems[entry]}" for entry in ENTRIES if entry in problems)
+    return " ".join(f"{entry}: {sentence}" for entry, sentence in problems.items())
 
 
 def read_record(entries: Mapping[str, object]) -> Records:
@@ -159,7 +159,7 @@ def read_records(
         values[partner] = np.where(np.isnan(own), second, own)
 
     for entry in required:
-        refuse(np.isnan(values[entry]), entry, "This is needed, and is missing.")
+        refuse(np.isnan(values[entry]), entry, "This is missing.")
     too_many = values["cores_positive"] > values["cores_total"]
     refuse(too_many, "cores_positive", "There are more positive cores than cores taken.")
     return Records(**values), dict(problems)

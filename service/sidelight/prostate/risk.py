@@ -28,6 +28,7 @@ class Risks:
 
 
 def estimate_risks(men: Records, model: Model) -> Risks:
+    model.card.require_meanings(FEATURES)
     notes = [*_beyond_the_data(men, model), *_bare_stages(men), *_gaps(men, model)]
     outputs = model.outputs(men.features(model.card.features))
     risk, low, high = (outputs[name].round(DECIMALS) for name in (PROBABILITY, LOW, HIGH))

@@ -58,6 +58,7 @@ def scalars(outcomes: Outcomes, forecast: Forecast, weights: np.ndarray) -> dict
 def measure(
     outcomes: Outcomes,
     risk: np.ndarray,
+    threshold: float,
     rivals: Mapping[str, Forecast],
     seed: int,
     resamples: int = RESAMPLES,
@@ -69,6 +70,7 @@ def measure(
     def estimate(rows: np.ndarray) -> Estimates:
         return _estimates(
             outcomes.take(rows),
+            threshold,
             {name: each.take(rows) for name, each in forecasts.items()},
             {name: [members[rows] for members in each] for name, each in groups.items()},
         )
@@ -101,13 +103,20 @@ def measure(
 
 
 def _estimates(
-    outcomes: Outcomes, forecasts: Mapping[str, Forecast], groups: Mapping[str, list[np.ndarray]]
+    outcomes: Outcomes,
+    threshold: float,
+    forecasts: Mapping[str, Forecast],
+    groups: Mapping[str, list[np.ndarray]],
 ) -> Estimates:
     weights = outcomes.censoring_weights()
     odds = DECISION_THRESHOLDS / (1 - DECISION_THRESHOLDS)
     # What acting on each man gains at each threshold (Vickers and Elkin).
     gain = weights[:, None] * np.where(outcomes.cases[:, None], 1, -odds)
+    flagged = forecasts[OURS].risk >= threshold
+    cases, others = weights * outcomes.cases, weights * ~outcomes.cases
     found: dict[tuple[str, str], Any] = {
+        (OURS, "sensitivity"): cases @ flagged / cases.sum(),
+        (OURS, "specificity"): others @ ~flagged / others.sum(),
         (OURS, "observed_risk"): outcomes.observed_risk(),
         (OURS, "net_benefit_of_all"): gain.mean(axis=0),
     }

@@ -23,6 +23,7 @@ CLASSIFIER_RESAMPLES = 20
 CALIBRATION_FOLDS = 5
 CALIBRATION_PENALTY = 1.0
 FEWEST_OF_A_CLASS = 5
+LEAST_SPREAD = 1e-3  # Of a score: the dummy's has none.
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,32 @@ class StageEncoding:
 
 
 @dataclass(frozen=True)
+class Ranker:
+    """A classifier's score, standardised over its own training men.
+
+    The raw scores of two fits can differ in level and scale, and one calibration must suit both.
+    """
+
+    classifier: ClassifierPipeline
+    center: float
+    scale: float
+
+    @classmethod
+    def fit(cls, rows: np.ndarray, outcomes: Outcomes, design: Design) -> "Ranker":
+        known = outcomes.known
+        classifier = ClassifierPipeline(design).fit(rows[known], outcomes.cases[known])
+        scores = classifier.decision_function(rows)
+        return cls(classifier, float(scores.mean()), max(float(scores.std()), LEAST_SPREAD))
+
+    def score(self, rows: np.ndarray) -> np.ndarray:
+        return (self.classifier.decision_function(rows) - self.center) / self.scale
+
+    def emit(self, graph: Graph, rows: str, trial: np.ndarray) -> str:
+        _, score = graph.embed(onnx.load_from_string(to_onnx(self.classifier, trial)), rows)
+        return graph.op("Div", graph.op("Sub", score, self.center), self.scale)
+
+
+@dataclass(frozen=True)
 class LabelModel:
     """The published route: a classifier of the men whose state at the horizon is known.
 
@@ -129,7 +156,7 @@ class LabelModel:
 
     limits: Limits
     encoding: StageEncoding
-    classifier: ClassifierPipeline
+    ranker: Ranker
     calibration: SurvivalModel
 
     @classmethod
@@ -149,13 +176,12 @@ class LabelModel:
         fold = patient_folds(np.arange(len(rows)), cases, CALIBRATION_FOLDS, design.seed)
         scores = np.empty(len(rows))
         for train, held in splits(fold):
-            inner = _classify(rows[train], outcomes.take(train), design)
-            scores[held] = inner.decision_function(rows[held])
-        classifier = _classify(rows, outcomes, design)
-        return cls(limits, encoding, classifier, SurvivalModel.calibrating(scores, outcomes))
+            scores[held] = Ranker.fit(rows[train], outcomes.take(train), design).score(rows[held])
+        ranker = Ranker.fit(rows, outcomes, design)
+        return cls(limits, encoding, ranker, SurvivalModel.calibrating(scores, outcomes))
 
     def risk(self, values: np.ndarray) -> np.ndarray:
-        return self.calibration.risk(self.classifier.decision_function(self._rows(values))[:, None])
+        return self.calibration.risk(self.ranker.score(self._rows(values))[:, None])
 
     def hazard_share(self, times: np.ndarray) -> np.ndarray:
         return self.calibration.hazard_share(times)
@@ -163,8 +189,7 @@ class LabelModel:
     def to_onnx(self, values: np.ndarray, seed: int) -> bytes:
         rows, graph = self._rows(values), Graph(values.shape[1])
         encoded = self.encoding.emit(graph, self.limits.emit(graph, graph.input))
-        _, score = graph.embed(onnx.load_from_string(to_onnx(self.classifier, rows)), encoded)
-        column = graph.op("Reshape", score, np.array([-1, 1]))
+        column = graph.op("Reshape", self.ranker.emit(graph, encoded, rows), np.array([-1, 1]))
         frozen = self.calibration.emit(graph, column, seed, self._own_variance(rows, seed))
         return _checked(frozen, self, values)
 
@@ -177,8 +202,8 @@ class LabelModel:
         refits = []
         for _ in range(CLASSIFIER_RESAMPLES):
             draw = random.integers(len(rows), size=len(rows))
-            refit = _classify(rows[draw], outcomes.take(draw), self.classifier.design)
-            refits.append(self.calibration.log_hazard(refit.decision_function(rows)[:, None]))
+            refit = Ranker.fit(rows[draw], outcomes.take(draw), self.ranker.classifier.design)
+            refits.append(self.calibration.log_hazard(refit.score(rows)[:, None]))
         return float(np.var(refits, axis=0, ddof=1).mean())
 
 
@@ -187,10 +212,6 @@ RiskModel = SurvivalModel | LabelModel
 
 def risk_of(log_hazard: np.ndarray) -> np.ndarray:
     return -np.expm1(-np.exp(log_hazard))
-
-
-def _classify(rows: np.ndarray, outcomes: Outcomes, design: Design) -> ClassifierPipeline:
-    return ClassifierPipeline(design).fit(rows[outcomes.known], outcomes.cases[outcomes.known])
 
 
 def _checked(frozen: bytes, model: RiskModel, values: np.ndarray) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sidelight.tables import find_column, is_missing, read_table, require_column
+from sidelight.tables import find_column, is_missing, read_table, require_column, to_numbers
 
 PATIENT, MONTHS, RECURRENCE = "patient", "months", "recurrence"
 HEADERS = ("Sample ID", "BCR_FreeTime", "PATIENT_ID", "DFS_MONTHS", "bGS", "TimeToRecurrence")
@@ -41,7 +41,9 @@ def recognise(table: pd.DataFrame) -> Source | None:
 def read_cbioportal(folder: Path) -> Source:
     patients, samples = (read_table(folder / name, expected=HEADERS) for name in CBIOPORTAL_FILES)
     samples = samples.drop_duplicates("PATIENT_ID").set_index("PATIENT_ID")
-    table = patients.join(samples, on="PATIENT_ID", rsuffix=" of the sample").fillna("")
+    table = patients.join(
+        samples[samples.columns.difference(patients.columns)], on="PATIENT_ID"
+    ).fillna("")
     rows = _renamed(
         table,
         patient="PATIENT_ID",
@@ -89,22 +91,19 @@ def _taylor(table: pd.DataFrame) -> Source:
 
 def _cleveland(table: pd.DataFrame) -> Source:
     rows = _renamed(
-        table,
-        months="TimeToRecurrence",
-        recurrence="Recurrence",
-        age="Age",
-        psa="PreopPSA",
-        gleason_primary="bGS",
-        clinical_stage="T.Stage",
+        table, months="TimeToRecurrence", recurrence="Recurrence", age="Age", psa="PreopPSA"
+    )
+    grade, stage, treated = (
+        to_numbers(table[require_column(table, name)])
+        for name in ("bGS", "T.Stage", "PreopTherapy")
     )
     rows[PATIENT] = [f"cleveland-{number}" for number in range(1, len(rows) + 1)]
-    gleason = {"1": "3+3", "2": "3+4", "3": "4+4"}
-    rows["gleason_primary"] = rows["gleason_primary"].replace(gleason)
-    rows["clinical_stage"] = rows["clinical_stage"].replace({"1": "T1c", "2": "T2b"})
+    rows["gleason_primary"] = grade.map({1: "3+3", 2: "3+4", 3: "4+4"}).fillna("")
+    rows["clinical_stage"] = stage.map({1: "T1c", 2: "T2b"}).fillna("")
     return Source(
         "Cleveland 2011",
         rows,
-        {"treated before surgery": table["PreopTherapy"] != "0"},
+        {"treated before surgery": treated != 0},
         "the Cleveland Clinic",
         "Cata et al., Mayo Clinic Proceedings 2011, from the R package medicaldata (MIT licence).",
         "Cleveland was scored once before this model was made, with other models fixed in advance, "
