@@ -63,10 +63,19 @@ def installed_versions(name: str, data_dir: Path) -> list[str]:
     return [SHIPPED, *sorted(e.name for e in entries if re.fullmatch(SLUG_PATTERN, e.name))]
 
 
-def install(source: Path, data_dir: Path, name: str | None = None) -> Card:
+def require_installed(name: str, version: str, data_dir: Path) -> Path:
+    if version not in (known := installed_versions(name, data_dir)):
+        raise UnusableInputError(
+            "model_unknown",
+            f"No {name} model {version} is installed. The versions are: {', '.join(known)}.",
+        )
+    return bundle_folder(name, version, data_dir)
+
+
+def install(source: Path, data_dir: Path) -> Card:
     """Copy a whole, working bundle into the data folder. An installed version never changes."""
     card = load_model(source).card
-    name = name or card.name
+    name = card.name
     if card.version == SHIPPED:
         raise UnusableInputError("version_taken", f"The version '{SHIPPED}' is reserved.")
     contents = {bundle.CARD_FILE: (source / bundle.CARD_FILE).read_bytes()}
@@ -116,11 +125,7 @@ def require_servable(folder: Path, catalogue: Mapping[str, Feature]) -> Card:
 
 def activate(name: str, version: str, data_dir: Path, catalogue: Mapping[str, Feature]) -> Card:
     with _locked(name, data_dir):
-        if version not in (known := installed_versions(name, data_dir)):
-            raise UnusableInputError(
-                "model_unknown", f"No {name} model has version {version}: {', '.join(known)} do."
-            )
-        card = require_servable(bundle_folder(name, version, data_dir), catalogue)
+        card = require_servable(require_installed(name, version, data_dir), catalogue)
         if version != active_version(name, data_dir):
             _write_history(name, data_dir, [*_history(name, data_dir), version])
     return card

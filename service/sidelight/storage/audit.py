@@ -6,8 +6,9 @@ from sqlalchemy import BigInteger, Integer, Select, func, select
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from sidelight.storage.base import Base, utc_now
+from sidelight.storage.studies import Study
 
-MAX_TEXT_LENGTH = 2000
+MAX_TEXT_LENGTH = 600  # PostgreSQL indexes no more than 2,700 bytes.
 
 
 class AuditEvent(Base):
@@ -38,14 +39,17 @@ def record(session: Session, action: str, actor: str, subject: str = "", detail:
 def matching(
     action: str = "", actor: str = "", subject: str = "", since: datetime | None = None
 ) -> Select[AuditEvent]:
-    """Events, newest first. `action` may be a beginning, such as "study"."""
+    """Events, newest first. `action` may be a beginning, and `subject` may name a patient."""
     query = select(AuditEvent).order_by(AuditEvent.id.desc())
     if action:
         query = query.where(AuditEvent.action.startswith(action.lower(), autoescape=True))
     if actor:
         query = query.where(func.lower(AuditEvent.actor) == actor.lower())
     if subject:
-        query = query.where(AuditEvent.subject == subject)
+        studies = select(Study.study_uid).where(
+            (Study.patient_id == subject) | (Study.accession_number == subject)
+        )
+        query = query.where((AuditEvent.subject == subject) | AuditEvent.subject.in_(studies))
     if since:
         query = query.where(AuditEvent.at >= since)
     return query

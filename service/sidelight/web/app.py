@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from importlib import import_module
-from pathlib import Path
 
 from flask import Flask, Response, current_app, redirect, request
 from flask.typing import ResponseReturnValue
@@ -17,11 +15,15 @@ from sidelight.settings import Settings
 from sidelight.storage.accounts import CookieKey
 from sidelight.storage.base import utc_now
 from sidelight.storage.database import Database
-from sidelight.web import access, account, failures, operations
+from sidelight.web import access, account, audit_trail, failures, openapi, operations, stow
 from sidelight.web.bodies import GuardedRequest, IdConverter, StrictJson
 from sidelight.web.context import Context
+from sidelight.web.models import routes as models
 from sidelight.web.network import trust_proxies
+from sidelight.web.review import routes as review
+from sidelight.web.risk import routes as risk
 
+PARTS = (review, risk, models, stow, audit_trail, account, operations, openapi)
 SECTIONS = {
     "Studies": "/studies",
     "Recurrence risk": "/risk",
@@ -66,13 +68,11 @@ def create_app(
     failures.register(app)
 
     app.add_url_rule("/", view_func=home)
-    for module in (account, operations):
-        app.register_blueprint(module.blueprint)
-    for part in ("risk", "review"):
-        if (Path(__file__).parent / part / "routes.py").exists():
-            app.register_blueprint(import_module(f"sidelight.web.{part}.routes").blueprint)
+    for part in PARTS:
+        app.register_blueprint(part.blueprint)
     for endpoint in app.view_functions:
         access.rule_of(app, endpoint)  # A view without a rule stops the start.
+    app.extensions["openapi"] = openapi.describe(app, PARTS)
     return app
 
 
@@ -108,7 +108,7 @@ def _sections() -> list[Section]:
     return [
         Section(title, path, request.path.startswith(path))
         for title, path in SECTIONS.items()
-        if routes.test(path) and access.may(routes.match(path)[0])
+        if access.may(routes.match(path)[0])
     ]
 
 

@@ -37,8 +37,12 @@ class GuardedRequest(Request):
         abort(400, f"The body is not valid JSON: {e}.")
 
     def _get_file_stream(self, *args: Any, **kwargs: Any) -> IO[bytes]:
-        """Uploads hold patient data, so they wait in the data folder and not in the system's."""
-        return SpooledTemporaryFile(SPOOL_BYTES, "rb+", dir=current().settings.data_dir)
+        return spool()
+
+
+def spool(memory_bytes: int = SPOOL_BYTES) -> IO[bytes]:
+    """Uploads hold patient data, so they wait in the data folder and not in the system's."""
+    return SpooledTemporaryFile(memory_bytes, "rb+", dir=current().settings.data_dir)
 
 
 class IdConverter(IntegerConverter):

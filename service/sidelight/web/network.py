@@ -38,6 +38,15 @@ def trust_proxies(app: "WSGIApplication", web: WebSettings) -> "WSGIApplication"
     return forwarded
 
 
+def address_of(web: WebSettings, port: int) -> str:
+    """What to type into a browser."""
+    if web.trusted_proxies and web.host_names:
+        return f"https://{web.host_names[0]}"
+    host = web.host_names[0] if web.host_names else web.host
+    scheme = "https" if web.tls_certificate else "http"
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
 def is_from_proxy() -> bool:
     return _FROM_PROXY in request.environ
 

@@ -1,6 +1,7 @@
 """What monitoring calls."""
 
 import time
+from typing import Any
 
 from flask import Blueprint, Response, g, request
 from flask.typing import ResponseReturnValue
@@ -51,3 +52,24 @@ def count_answer(response: Response) -> Response:
     if "started" in g:
         DURATIONS.labels(endpoint).observe(time.perf_counter() - g.started)
     return response
+
+
+OPENAPI: dict[str, Any] = {
+    "/healthz": {
+        "get": {
+            "summary": "Whether the service can take work",
+            "responses": {
+                "200": {"description": "It is ready."},
+                "503": {"description": "It is starting or stopping, or has no database."},
+            },
+        }
+    },
+    "/metrics": {
+        "get": {
+            "summary": "Prometheus metrics",
+            "responses": {
+                "200": {"description": "The text format.", "content": {"text/plain": {}}}
+            },
+        }
+    },
+}

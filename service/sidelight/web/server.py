@@ -20,6 +20,7 @@ from sidelight.logs import describe
 from sidelight.settings import Settings
 from sidelight.storage.database import Database
 from sidelight.web.app import create_app
+from sidelight.web.network import address_of
 
 MAX_HEADER_BYTES = 32 << 10
 MAX_TRAILERS = 20
@@ -63,8 +64,7 @@ class WebServer:
 
     @property
     def url(self) -> str:
-        host = f"[{self._web.host}]" if ":" in self._web.host else self._web.host
-        return f"{'https' if self._web.tls_certificate else 'http'}://{host}:{self.port}"
+        return address_of(self._web, self.port)
 
     def start(self) -> None:
         """Returns once the port is open."""
