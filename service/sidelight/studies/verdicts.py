@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
-from sqlalchemy import update
 from sqlalchemy.orm import Session
 
 from sidelight.errors import UnusableInputError
 from sidelight.imaging.volume import Point
 from sidelight.reports.result import SeriesResult
 from sidelight.storage.base import utc_now
-from sidelight.storage.studies import Report, Study
+from sidelight.storage.studies import Report
 from sidelight.storage.verdicts import Decision, Reason, SignOff, Site, Source, Statement, Verdict
+from sidelight.studies.states import lock_study
 from sidelight.studies.verdict_sheet import Entry, Sheet, load_sheet, reach_mm
 
 MAX_ENTRIES = 200
@@ -46,10 +46,9 @@ class MissedPolyp(Evidence):
 
 def sheet_to_change(session: Session, data_dir: Path, report: Report) -> Sheet:
     """Lock the study until the session ends, and refuse a report that is no longer current."""
-    study = report.study
-    session.execute(update(Study).where(Study.id == study.id).values(revision=Study.revision))
+    lock_study(session, report.study_id)
     session.expire_all()
-    if study.current_report is not report:
+    if report.study.current_report is not report:
         raise UnusableInputError(
             "stale_report",
             "This report was replaced or withdrawn, so nothing was saved. Load the study again.",

@@ -1,4 +1,4 @@
-"""Why a mark got its score: each value beside the typical ranges, and how far it moved the score."""
+"""Why a mark got its score: each value beside the typical ranges, and its effect."""
 
 from dataclasses import dataclass
 

@@ -1,0 +1,1 @@
+"""The worklist and the study page, and the same data as JSON."""
