@@ -3,6 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from sidelight_training.protocol.cohort import inventory_beside, read_cohort
+from sidelight_training.protocol.recipe import Recipe
+
+PATIENTS = Recipe(patient="patient", label="label").changed(design={"classifier": "fisher"})
+CANDIDATES = PATIENTS.changed(lesion="lesion", volume="volume")
+
 
 def candidate_table(patients=30, rows=600, features=8, informative=3, shift=1.5, seed=0):
     """Two volumes a patient. Three patients in four have a lesion, which shows in both."""
@@ -35,3 +41,9 @@ def saved(table, path):
     path.parent.mkdir(parents=True, exist_ok=True)
     table.to_csv(path, index=False)
     return path
+
+
+def dataset(table, folder, recipe=CANDIDATES):
+    """All of a table, unsealed."""
+    path = saved(table, folder / "whole.csv")
+    return read_cohort(path, inventory_beside(path), recipe).data

@@ -38,6 +38,8 @@ def command(out: Path, **options: Any) -> None:
     sources, recipe = read_options(options)
     if recipe.horizon and not recipe.time:
         raise click.UsageError("--horizon needs --time.")
+    if recipe.method == "survival" and options["classifier"]:
+        recipe = recipe.changed(options=recipe.options | {"route": "classifier"})
     with progress_bars() as progress:
         result = fit(sources, recipe, out, progress=progress)
     print_card(result.card, out)

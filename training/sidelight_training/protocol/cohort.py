@@ -46,7 +46,7 @@ class Cohort:
     meanings: Mapping[str, Feature]
     files: dict[str, str]
     match_rules: list[str]
-    left_out: dict[str, str]
+    notes: list[str]
 
 
 def inventory_beside(table: Path) -> Path | None:
@@ -55,18 +55,8 @@ def inventory_beside(table: Path) -> Path | None:
 
 
 def read_cohort(table: Path, inventory_file: Path | None, recipe: Recipe) -> Cohort:
-    named = {role: name for role in ROLES if (name := getattr(recipe, role))}
-    frame = read_table(table, expected=list(named.values()))
-    if frame.empty:
-        raise UnusableInputError("table_empty", f"{table.name} has no rows below its header.")
     inventory = read_inventory(inventory_file) if inventory_file else None
-    # An inventory's own column names serve the table too, and a marker is never overlooked.
-    for role in ("training_only", "lesion", "volume") if inventory else ("training_only",):
-        if role not in named and (role != "training_only" or find_column(frame, role)):
-            named[role] = role
-    roles = {role: require_column(frame, name) for role, name in named.items()}
-    if roles.get("label", "") in (roles.get("patient"), roles.get("time")):
-        raise UnusableInputError("bad_recipe", f"'{roles['label']}' cannot play two parts.")
+    frame, roles = _read_roles(table, recipe, listed=inventory is not None)
     cells = {role: frame[title] for role, title in roles.items()}
 
     none = np.zeros(len(frame), dtype=bool)
@@ -101,6 +91,8 @@ def read_cohort(table: Path, inventory_file: Path | None, recipe: Recipe) -> Coh
         **vars(census),
     )
     unmeasured = excluded | {roles.get(role) for role in ("label", "weight", "training_only")}
+    asked = excluded | set(roles.values())
+    unasked = {title: why for title, why in columns.left_out.items() if title not in asked}
     files = {"table": table, "inventory": inventory_file}
     return Cohort(
         data=data,
@@ -116,12 +108,35 @@ def read_cohort(table: Path, inventory_file: Path | None, recipe: Recipe) -> Coh
         meanings=meanings,
         files={kind: file_sha256(path) for kind, path in files.items() if path},
         match_rules=inventory.match_rules if inventory else [],
-        left_out={
-            title: reason
-            for title, reason in columns.left_out.items()
-            if not (recipe.features or meanings or title in excluded or title in roles.values())
-        },
+        notes=_notes({} if recipe.features or meanings else unasked, roles, data),
     )
+
+
+def _read_roles(table: Path, recipe: Recipe, listed: bool) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The table, and the title of the column that plays each role."""
+    named = {role: name for role in ROLES if (name := getattr(recipe, role))}
+    frame = read_table(table, expected=list(named.values()))
+    if frame.empty:
+        raise UnusableInputError("table_empty", f"{table.name} has no rows below its header.")
+    if listed:  # The inventory's own column names serve the table too.
+        named = {"lesion": "lesion", "volume": "volume"} | named
+    if marker := find_column(frame, "training_only"):
+        named.setdefault("training_only", marker)
+    roles = {role: require_column(frame, name) for role, name in named.items()}
+    if roles.get("label", "") in (roles.get("patient"), roles.get("time")):
+        raise UnusableInputError("bad_recipe", f"'{roles['label']}' cannot play two parts.")
+    return frame, roles
+
+
+def _notes(left_out: Mapping[str, str], roles: Mapping[str, str], data: Dataset) -> list[str]:
+    """What was decided without being asked."""
+    listed = ", ".join(f"{title} ({reason})" for title, reason in left_out.items())
+    notes = [f"Not used as features: {listed}."] if listed else []
+    if data.detection and "lesion" not in roles:
+        notes.append("No lesion column was named, so each positive row counts as a lesion.")
+    if data.detection and "volume" not in roles:
+        notes.append("No volume column was named, so each patient counts as one volume.")
+    return notes
 
 
 def _choose_pool(

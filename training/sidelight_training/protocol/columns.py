@@ -62,7 +62,7 @@ def read_columns(
         if values is not None and suspicion in (None, FOLLOW_UP):
             columns.identifying[title] = values
         if title in coded:
-            values = _decode(cells, coded[title])
+            values = decode(cells, coded[title])
         if suspicion and title not in trusted:
             columns.left_out[title] = suspicion
         elif values is not None:
@@ -74,7 +74,7 @@ def read_columns(
 
 def uncoded(cells: pd.Series, codes: Mapping[str, float]) -> np.ndarray:
     """A mask of the filled cells that have no code."""
-    return np.isnan(_decode(cells, codes)) & (read_ids(cells, required=False) != "")
+    return np.isnan(decode(cells, codes)) & (read_ids(cells, required=False) != "")
 
 
 def read_ids(cells: pd.Series, required: bool = True) -> np.ndarray:
@@ -151,7 +151,7 @@ def _read_values(cells: pd.Series) -> np.ndarray | None:
         raise
 
 
-def _decode(cells: pd.Series, codes: Mapping[str, float]) -> np.ndarray:
+def decode(cells: pd.Series, codes: Mapping[str, float]) -> np.ndarray:
     known = {_spelling(text.strip()): number for text, number in codes.items()}
     return pd.Series(read_ids(cells, required=False)).map(known).to_numpy(dtype=float)
 

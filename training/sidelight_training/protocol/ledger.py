@@ -10,7 +10,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -107,6 +107,16 @@ class Ledger:
                 f"The ledger {self.paths[0]} cannot be written ({error.strerror}). "
                 f"Name another place with --ledger or {FOLDER_VARIABLE}.",
             ) from error
+
+
+def legible_seals(path: Path) -> list[Entry]:
+    """Enough to tell whose ledger this is, so that a damaged one blocks only its own data set."""
+    seals = []
+    for line in path.read_bytes().splitlines():
+        with suppress(ValueError, KeyError, TypeError):
+            if (entry := json.loads(line))["event"] == "sealed":
+                seals.append(entry)
+    return seals
 
 
 def _read(path: Path) -> tuple[list[Entry], str]:

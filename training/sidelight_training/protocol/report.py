@@ -13,6 +13,7 @@ from sidelight_training.protocol.recipe import Criteria
 from sidelight_training.protocol.verdict import bounds, figure_label
 
 NOT_MEASURED = "not measured"
+RATIOS = ("false_marks_per_volume", "observed_to_expected")
 VERDICT_MEANINGS = {
     "untested": "The sealed test set has not been opened for this model, so it cannot be served.",
     "accepted": "The model can be served.",
@@ -35,7 +36,7 @@ def with_interval(figures: Mapping[str, Any], name: str, percent: bool = False) 
     """Such as '0.84 (0.76 to 0.91)'."""
     if (value := figures.get(name)) is None:
         return NOT_MEASURED
-    form = ".1%" if percent else ".2f" if value > 1 or name.endswith("volume") else ".3f"
+    form = ".1%" if percent else ".2f" if value > 1 or name in RATIOS else ".3f"
     interval = figures.get(f"{name}_interval")
     span = f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else ""
     return f"{value:{form}}{span}"

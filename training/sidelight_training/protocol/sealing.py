@@ -75,21 +75,27 @@ def split_table(
     refuse_copied_patients(cohorts)
 
     ledger = ledger or find_ledger(cohorts, sources.ledger)
-    sealed, seed = assign_sides(ledger, recipe, own, external)
+    sides = assign_sides(ledger, recipe, own, external)
+    sealed = sides.sealed
     training = _without_exclusions(own.data.of_patients(~sealed), recipe).detached()
     test = external.data if external else own.data.of_patients(sealed & ~own.training_only)
 
-    notes = _describe_left_out(own.left_out) + _check_codes(training, test, recipe)
+    notes = own.notes + _check_codes(training, test, recipe)
     if withheld := int((sealed if external else sealed & own.training_only).sum()):
         notes.append(f"{withheld} patients, sealed in an earlier run, are used on neither side.")
-    if seed != recipe.seed:
-        notes.append(f"The test set stays as first sealed, with seed {seed}.")
+    if sides.absent:
+        notes.append(
+            f"{sides.absent} sealed patients are missing from this table. A test set that has "
+            "lost its hard cases flatters a model."
+        )
+    if sides.seed != recipe.seed:
+        notes.append(f"The test set stays as first sealed, with seed {sides.seed}.")
     files = own.files | {f"test_{k}": v for k, v in (external.files if external else {}).items()}
     rules = [*recipe.inclusion_rules, *(rule for each in cohorts for rule in each.match_rules)]
     provenance = {
         "sha256": files,
         "split": "external cohort" if external else "random, by patient",
-        "seed": seed,
+        "seed": sides.seed,
         "training": training.counts(),
         "sealed": test.counts(),
         "training_only_patients": int(own.training_only.sum()),
@@ -140,8 +146,3 @@ def _check_codes(training: Dataset, test: Dataset, recipe: Recipe) -> list[str]:
             if count := uncoded(test.frame[require_column(test.text, name)], codes).sum():
                 notes.append(f"{count} sealed rows have no code for {title}: it counts as missing.")
     return notes
-
-
-def _describe_left_out(left_out: Mapping[str, str]) -> list[str]:
-    listed = ", ".join(f"{title} ({reason})" for title, reason in left_out.items())
-    return [f"Not used as features: {listed}."] if listed else []

@@ -8,7 +8,13 @@ import numpy as np
 
 from sidelight.errors import UnusableInputError
 from sidelight_training.protocol.cohort import Cohort
-from sidelight_training.protocol.ledger import Ledger, ledger_folder, short_hash
+from sidelight_training.protocol.ledger import (
+    Entry,
+    Ledger,
+    ledger_folder,
+    legible_seals,
+    short_hash,
+)
 from sidelight_training.protocol.recipe import Recipe
 
 TRAINING, TEST, NEW = "training", "test", "new"
@@ -20,20 +26,28 @@ def find_ledger(cohorts: Sequence[Cohort], named: Path | None) -> Ledger:
         return Ledger([named.resolve()], named=True)
     paths = []
     for path in sorted(ledger_folder().glob("*.jsonl")):
-        record = _Record.of(Ledger([path]))
+        record = _Record.of(legible_seals(path))
         if any(each.fingerprint.matches(record.contents, record.columns) for each in cohorts):
             paths.append(path)
     name = short_hash("".join(sorted(cohorts[0].fingerprint.contents)))
     return Ledger(paths or [ledger_folder() / f"{name}.jsonl"])
 
 
-def assign_sides(
-    ledger: Ledger, recipe: Recipe, own: Cohort, external: Cohort | None
-) -> tuple[np.ndarray, int]:
-    """A mask of `own`'s sealed patients, and the seed of the first seal. New sides are recorded."""
+@dataclass(frozen=True)
+class Sides:
+    """`sealed` is a mask of the table's patients; `absent` counts sealed ones that it has lost."""
+
+    sealed: np.ndarray
+    seed: int
+    absent: int
+
+
+def assign_sides(ledger: Ledger, recipe: Recipe, own: Cohort, external: Cohort | None) -> Sides:
+    """Known patients keep their side. New ones are given one, which is recorded."""
     with ledger.locked():
-        record = _Record.of(ledger)
-        seed = recipe.seed if record.seed is None else record.seed
+        seals = ledger.entries("sealed")
+        record = _Record.of(seals)
+        seed = seals[0]["seed"] if seals else recipe.seed
         sides = record.sides_of(own)
         if external is None:
             _draw_test_patients(sides, own, seed, recipe.test_share)
@@ -46,25 +60,24 @@ def assign_sides(
         # A named external cohort needs no list of patients, so its ledger can be published.
         news = record.news(placed, ledger.named) if not (ledger.named and external) else {}
         tables = [cohort.files["table"] for cohort, _ in placed]
+        drawn = int((sides == TEST).sum())
         if any(news.values()) or not record.tables.issuperset(tables):
-            ledger.append("sealed", seed=seed, tables=tables, **news)
-    return sides == TEST, seed
+            ledger.append("sealed", seed=seed, tables=tables, drawn=drawn, **news)
+    most_drawn = max([drawn, *(seal.get("drawn", 0) for seal in seals)])
+    return Sides(sides == TEST, seed, 0 if external else most_drawn - drawn)
 
 
 @dataclass(frozen=True)
 class _Record:
     """All that a ledger's seals say. Patients are hashes of their ids and of their numbers."""
 
-    seed: int | None
     tables: set[str]
     columns: set[str]
     by_id: dict[str, str]
     by_content: dict[str, str]
 
     @classmethod
-    def of(cls, ledger: Ledger) -> "_Record":
-        seals = ledger.entries("sealed")
-
+    def of(cls, seals: Sequence[Entry]) -> "_Record":
         def gather(field: str) -> set[str]:
             return {item for seal in seals for item in seal.get(field, [])}
 
@@ -72,8 +85,7 @@ class _Record:
             # Where joined ledgers disagree the patient has been seen, so training wins.
             return {key: side for side in (TEST, TRAINING) for key in gather(f"{side}_{kind}")}
 
-        seed = seals[0]["seed"] if seals else None
-        return cls(seed, gather("tables"), gather("columns"), sides("ids"), sides("contents"))
+        return cls(gather("tables"), gather("columns"), sides("ids"), sides("contents"))
 
     @property
     def contents(self) -> set[str]:

@@ -86,14 +86,16 @@ def with_options(*groups: Sequence[Callable[[Any], Any]]) -> Callable[[Any], Any
     return decorate
 
 
-def read_options(options: dict[str, Any]) -> tuple[Sources, Recipe]:
+def read_options(
+    options: dict[str, Any], required: Sequence[str] = ("patient", "label")
+) -> tuple[Sources, Recipe]:
     given = {name: value for name, value in options.items() if value not in (None, ())}
     files = {name: given.pop(name) for name in Sources.__annotations__ if name in given}
     if "recipe" in given:
         recipe = Recipe.load(given.pop("recipe"))
     else:
         recipe = Recipe()
-        for name in ("patient", "label"):
+        for name in required:
             if not given.get(name):
                 raise click.UsageError(f"Missing option '--{name}'.")
     for name in given.keys() & LISTS:

@@ -40,10 +40,10 @@ def open_test(
         raise UnusableInputError(
             "seal_changed", "The ledger no longer holds the seal that this model was fitted under."
         )
-    # Find out now if the result could not be saved, while that costs no opening.
-    update_card(model.folder, model.card)
     with ledger.locked():
         _require_first_or_reason(ledger, reason)
+        # Find out now if the result could not be saved, while that costs no opening.
+        update_card(model.folder, model.card)
         opening = ledger.append("opened", model=model.card.version, reason=reason)
     figures = method_of(run.recipe).assess(model, test, run.recipe)
     card = _judged(model.card, figures, ledger, opening["id"])
