@@ -34,15 +34,18 @@ def counted(count: int, noun: str) -> str:
 def ct_instances(instances: Iterable[Instance]) -> list[Instance]:
     """Each CT instance once. Raises where the files must not be put together."""
     unique: dict[str, Instance] = {}
-    patients = set()
+    patients, studies = set(), set()
     for instance in instances:
         if instance.sop_class_uid not in CT_CLASSES:
             continue
         patient = instance.values.get("PatientID", b"").strip(b"\0 ")
         patients.add(patient or instance.values.get("PatientName", b"").strip(b"\0 ^").upper())
+        studies.add(instance.study_uid)
         twin = unique.setdefault(instance.sop_instance_uid, instance)
         if twin is not instance:
             unique[instance.sop_instance_uid] = _better_copy(twin, instance)
+    if len(studies) > 1:
+        raise UnusableInputError("two_studies", "The images belong to more than one study.")
     if len(patients) > 1:
         raise UnusableInputError(
             "two_patients",

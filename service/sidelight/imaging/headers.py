@@ -69,6 +69,10 @@ class Instance:
     def series_number(self) -> int | None:
         return as_integer(self.values.get("SeriesNumber"))
 
+    @property
+    def frame_of_reference_uid(self) -> str:
+        return as_text(self.values.get("FrameOfReferenceUID"))
+
     def words(self, keyword: str) -> str:
         return as_words(self.values, keyword)
 

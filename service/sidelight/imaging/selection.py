@@ -134,7 +134,7 @@ def _split_repeat(scan: Scan) -> list[Scan]:
 
 def same_scan(one: Stack, other: Stack) -> bool:
     """Whether two stacks may be reconstructions of one acquisition."""
-    if one.frame_of_reference_uid != other.frame_of_reference_uid:
+    if one.first.frame_of_reference_uid != other.first.frame_of_reference_uid:
         return False
     if one.start_seconds is None or other.start_seconds is None:
         return True

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sidelight.imaging.attributes import as_number, as_text
+from sidelight.imaging.attributes import as_number
 from sidelight.imaging.headers import Frame, Instance
 from sidelight.imaging.volume import Position
 
@@ -67,10 +67,6 @@ class Stack:
     @property
     def instances(self) -> list[Instance]:
         return list(dict.fromkeys(frame.instance for frame in self.frames))
-
-    @property
-    def frame_of_reference_uid(self) -> str:
-        return as_text(self.first.values.get("FrameOfReferenceUID"))
 
     @property
     def pixel_xy_mm(self) -> tuple[float, float]:

@@ -61,11 +61,11 @@ class Volume:
             digest.update(plane.tobytes())
         return digest.hexdigest()[:24]
 
-    def crop(self, center_lps_mm: ArrayLike, reach_mm: float) -> Self:
-        """A copy of all that lies within `reach_mm` of a point along each axis."""
+    def crop(self, center_lps_mm: ArrayLike, reach_zyx_mm: ArrayLike) -> Self:
+        """A copy of all that lies within reach of a point, along each axis."""
         center_zyx = np.rint(self.to_index_zyx(center_lps_mm))
         center_zyx = center_zyx.clip(0, np.array(self.hu.shape) - 1).astype(int)
-        reach_zyx = np.ceil(reach_mm / np.array(self.spacing_zyx_mm)).astype(int)
+        reach_zyx = np.ceil(np.divide(reach_zyx_mm, self.spacing_zyx_mm)).astype(int)
         first_zyx = np.maximum(center_zyx - reach_zyx, 0)
         box = tuple(map(slice, first_zyx, center_zyx + reach_zyx + 1))
         return replace(

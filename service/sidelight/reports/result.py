@@ -15,6 +15,8 @@ FINDINGS_FILE = "findings.json"
 SCORE_NOTICE = "The model score ranks marks. It is not a probability of disease."
 SCOPE_NOTICE = "Organs outside the colon were not examined."
 
+ReportKind = Literal["colon_cad", "measurements", "key_image"]
+
 
 class Status(StrEnum):
     """`declined` is no colonography, and gets no reports. `failed` gets a failure report."""
@@ -140,7 +142,7 @@ class Mark(Record):
 
 
 class ReportFile(Record):
-    kind: Literal["colon_cad", "measurements", "key_image"]
+    kind: ReportKind
     file: str
     sop_class_uid: str
     series_uid: str

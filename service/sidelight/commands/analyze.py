@@ -1,0 +1,135 @@
+"""`sidelight analyze`: the service's job, on folders."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+from rich.table import Table
+
+from sidelight.analysis.study import analyze_study
+from sidelight.errors import UnusableInputError
+from sidelight.imaging.grouping import counted
+from sidelight.imaging.headers import Files, read_files, split_by_study
+from sidelight.inference.model import Model, load_model
+from sidelight.inference.registry import active_model
+from sidelight.reports import wording
+from sidelight.reports.result import Status, StudyResult
+
+FILES_NAMED = 10
+
+_STYLES = {Status.ANALYZED: "bold", Status.PARTIAL: "bold yellow"}
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Each study's reports go into a folder in here, named by its Study Instance UID.",
+)
+@click.option(
+    "--model",
+    "bundle",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A model bundle to use in place of the shipped one.",
+)
+def command(paths: tuple[Path, ...], out: Path, bundle: Path | None) -> None:
+    """Mark polyps in the CT colonography studies under PATHS, and write the reports.
+
+    The exit status is 1 if any study was declined or failed.
+    """
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    files = read_files(_files_under(paths, skip=out))
+    for path in files.damaged[:FILES_NAMED]:
+        click.echo(f"Cut short or damaged: {click.format_filename(path)}", err=True)
+    studies = split_by_study(files)
+    if not studies:
+        raise UnusableInputError("no_images", _why_no_study(files))
+    model = _model(bundle)
+    results = []
+    for study_uid, study in studies.items():
+        folder = out / _folder_name(study_uid)
+        results.append(_analyze(study, model, folder))
+        _print_summary(console, results[-1], folder)
+    console.print("\n".join(results[0].caveats), style="dim")
+    if not all(result.status.examined for result in results):
+        raise SystemExit(1)
+
+
+def _files_under(paths: Iterable[Path], skip: Path) -> Iterator[Path]:
+    """Each file once, through links too. An output folder among the input is not input."""
+    given = [path.resolve() for path in paths]
+    seen = {skip.resolve()} - set(given)
+    while given:
+        path = given.pop()
+        path = path.resolve() if path.is_symlink() and path.is_dir() else path
+        if path not in seen:
+            seen.add(path)
+            if path.is_dir():
+                given += path.iterdir()
+            elif path.is_file() or not path.exists():
+                yield path
+
+
+def _why_no_study(files: Files) -> str:
+    if not files.damaged and not files.stray:
+        return "Nothing was examined: there are no files to read."
+    kinds = [(files.stray, "not DICOM"), (files.damaged, "cut short or damaged")]
+    found = " and ".join(f"{counted(len(paths), 'file')} ({why})" for paths, why in kinds if paths)
+    zipped = any(path.suffix.lower() == ".zip" for path in files.stray)
+    return f"Nothing was examined: found no DICOM images, only {found}." + " Unzip first." * zipped
+
+
+def _model(bundle: Path | None) -> Model:
+    from sidelight.colon.catalogue import FEATURES
+
+    model = load_model(bundle) if bundle else active_model("colon")
+    model.card.require_meanings(FEATURES)
+    return model
+
+
+def _folder_name(study_uid: str) -> str:
+    """The UID, unless it is no UID and could lead out of the folder."""
+    if re.fullmatch(r"\w[\w.-]*", study_uid):
+        return study_uid
+    return f"study-{hashlib.sha256(study_uid.encode()).hexdigest()[:16]}"
+
+
+def _analyze(study: Files, model: Model, folder: Path) -> StudyResult:
+    from sidelight.reports.html.report import write_html
+
+    stderr = Console(stderr=True)
+    columns = BarColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+        task = bar.add_task("", total=1)
+        result = analyze_study(
+            study,
+            model,
+            folder,
+            progress=lambda share, doing: bar.update(task, completed=share, description=doing),
+        )
+        write_html(folder)
+    return result
+
+
+def _print_summary(console: Console, result: StudyResult, folder: Path) -> None:
+    console.print(f"Study {result.study_uid}: {result.status}")
+    console.print(result.headline, style=_STYLES.get(result.status, "bold red"))
+    if result.findings:
+        table = Table("Lesion", "Position", "Size", "Model score", "Place", box=None)
+        for mark in sorted(result.findings, key=lambda mark: mark.lesion):
+            position = result.series[mark.series_index].label
+            size = f"{mark.diameter_mm:.1f} mm"
+            table.add_row(
+                str(mark.lesion), position, size, wording.score(mark), wording.place(mark)
+            )
+        console.print(table, soft_wrap=False)
+        console.print(result.size_category_sentence)
+    for note in result.notes:
+        console.print(f"- {note.message}")
+    console.print(f"Reports: {click.format_filename(folder)}\n")
