@@ -63,7 +63,8 @@ def give_verdict(
     entry = _entry(sheet, key)
     marked_by = sheet.result.model.version if entry.mark else None
     _retract((v for v in entry.verdicts if v.marked_by == marked_by), judgement, username)
-    _site(session, sheet, entry).verdicts.append(
+    site = _site(session, sheet, entry)
+    site.verdicts.append(
         Verdict(
             report_id=sheet.report.id,
             username=username,

@@ -91,7 +91,7 @@ def _camera_axes_lps(
     toward_lumen_lps: Point, yaw_deg: float, pitch_deg: float
 ) -> tuple[NDArray[np.float64], ...]:
     """Back, right and up: right-handed, so that the picture is no mirror image."""
-    back = np.array(toward_lumen_lps, np.float64)
+    back = np.array(toward_lumen_lps if any(toward_lumen_lps) else (0, -1, 0), np.float64)
     back /= np.linalg.norm(back)
     right = np.cross((0, 0, 1) if abs(back[2]) < 0.9 else (0, -1, 0), back)
     right /= np.linalg.norm(right)
