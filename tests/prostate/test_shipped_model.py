@@ -45,7 +45,7 @@ def test_beyond_the_data_the_risk_is_held_level_and_the_answer_says_so(model):
     assert high.risk_5y == higher.risk_5y
     assert high.notes[0].code == "outside_training_data"
     assert "true risk may be higher" in high.notes[0].message
-    assert "Age is above" in answer(model, age=88).notes[0].message
+    assert "Age is outside" in answer(model, age=88).notes[0].message
     assert answer(model).notes == []
 
 

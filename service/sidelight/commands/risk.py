@@ -27,7 +27,7 @@ def command(file: BinaryIO, config: Path | None) -> None:
     A row that cannot be scored has the reason under `error`, and makes the exit status 1.
     """
     model = active_model(MODEL_NAME, load_settings(config).data_dir)
-    scored = score_table(file, model, click.format_filename(file.name, shorten=True))
+    scored = score_table(file, model)
     text = io.StringIO()
     write_csv(scored.table, text)
     click.echo(text.getvalue().encode(), nl=False)  # UTF-8, whatever the locale.

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from sidelight.errors import UnusableInputError
-from sidelight.inference.card import Card
+from sidelight.inference.card import Card, Figures
 from sidelight.prostate.catalogue import SOURCES, entries_behind
 from sidelight.prostate.record import Records
 
@@ -44,6 +44,16 @@ def facts_of(card: Card) -> Facts:
             f"Model {card.name} {card.version} is not calibrated to a five-year risk. "
             "Train recurrence models with `sidelight-train prostate fit`.",
         ) from error
+
+
+def calibration_caution(figures: Figures | None) -> str:
+    """A sentence, where the calibration slope's interval leaves out 1."""
+    low, high = getattr(figures, "calibration_slope_interval", None) or (1, 1)
+    if low > 1:
+        return "In those men its low risks ran too high, and its high risks too low."
+    if high < 1:
+        return "In those men its low risks ran too low, and its high risks too high."
+    return ""
 
 
 def likeness(men: Records, features: list[str]) -> list[str]:

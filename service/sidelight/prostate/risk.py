@@ -39,7 +39,7 @@ def spell(feature: str, value: float) -> str:
     """A feature's value as people write it, without its unit."""
     if feature == "clinical_stage":
         return str(Stage.decode(value))
-    return f"{round(value, 2 if feature == 'psa' else 0) or value:g}"
+    return f"{round(value, 2 if feature == 'psa' else 1) or value:g}"
 
 
 def spell_with_unit(feature: str, value: float) -> str:
@@ -70,8 +70,8 @@ def _beyond_the_data(men: Records, model: Model) -> Iterator[tuple[Note, np.ndar
             ("above", high, "higher", values > high),
         ):
             message = (
-                f"Outside the training data: {FEATURES[feature].label} is {side} the range that "
-                f"the model learned from ({span})."
+                f"{FEATURES[feature].label} is outside the training data, {side} its range of "
+                f"{span}."
             )
             if feature in model.card.features:
                 message += f" It was scored as {spell(feature, end)}"

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sidelight.inference.card import Card
+from sidelight.inference.card import Card, Figures as CardFigures
+from sidelight.prostate.facts import MODEL_NAME, calibration_caution
 from sidelight_training.prostate.comparators import NOMOGRAM
 from sidelight_training.prostate.figures import SCALARS, Figures
 from sidelight_training.protocol.charts import Line, line_chart
@@ -27,13 +28,12 @@ def sections(card: Card) -> list[Section]:
         "Left-out patients": card.lopo,
         "Nested estimate": card.nested,
     }
-    results = [
-        _results(title, figures.model_dump()) for title, figures in stages.items() if figures
-    ]
+    results = [_results(title, figures) for title, figures in stages.items() if figures]
     return [*results, _method(card, summary)]
 
 
-def _results(title: str, figures: Figures) -> Section:
+def _results(title: str, stored: CardFigures) -> Section:
+    figures = stored.model_dump()
     rivals = figures["comparators"]
     models = {THIS_MODEL: figures, **rivals}
     paragraphs = [
@@ -47,6 +47,7 @@ def _results(title: str, figures: Figures) -> Section:
             f"Validation: {figures['folds']}. Pooling left-out patients is biased low; averaged "
             f"over repeated stratified folds, AUROC is {figures['auroc_by_repeated_folds']:.3f}."
         )
+    paragraphs += filter(None, [calibration_caution(stored)])
     paragraphs += [_lead(name, rival) for name, rival in rivals.items()]
     table = [
         [name, *(with_interval(each, key) for key in SCALARS)] for name, each in models.items()
@@ -60,7 +61,7 @@ def _lead(name: str, rival: Figures) -> str:
     if lead is None or ends is None:
         return f"Against {name}, the AUROC could not be compared."
     low, high = ends
-    finding = "better" if low > 0 else "worse" if high < 0 else "no difference is shown"
+    finding = "no difference is shown" if low <= 0 <= high else "the interval leaves out 0"
     return f"AUROC against {name}: {lead:+.3f} ({low:+.3f} to {high:+.3f}): {finding}."
 
 
@@ -77,7 +78,8 @@ def _calibration(models: dict[str, Figures]) -> Any:
         for name, each in models.items()
     ]
     axes = ("Predicted risk, in groups", "Observed risk (Kaplan-Meier)")
-    return line_chart("Calibration", *axes, lines, (0, 1), (0, 1), diagonal=True)
+    ends = (0, min(1, 0.2 + max(np.max(line.x) for line in lines)))
+    return line_chart("Calibration", *axes, lines, ends, ends, diagonal=True)
 
 
 def _decision_curve(figures: Figures, models: dict[str, Figures]) -> Any:
@@ -97,8 +99,9 @@ def _method(card: Card, summary: dict[str, Any]) -> Section:
         else f"A classifier ({card.classifier}) of the patients whose state at the horizon is "
         "known, calibrated on all the patients by a Cox model of its held-out scores."
     )
+    unit = "months" if card.name == MODEL_NAME else "in the table's unit of time"
     paragraphs = [
-        f"{route} The horizon is {summary['horizon']:g}, in the table's unit of time.",
+        f"{route} The horizon is {summary['horizon']:g} {unit}.",
         f"Features: {', '.join(card.features)}, out of {', '.join(summary['pool'])}. Each is held "
         "within its 1st to 99th centile. The nested estimate repeats the choice of penalty and "
         "features in ten outer folds.",

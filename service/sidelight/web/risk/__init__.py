@@ -1,0 +1,1 @@
+"""The urologist's pages and the risk API."""
