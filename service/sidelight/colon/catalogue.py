@@ -7,7 +7,7 @@ FEATURES: dict[str, Feature] = {
     "diameter": Feature("Largest diameter", "mm"),
     "short_diameter": Feature("Shortest diameter", "mm"),
     "height": Feature("Height above the wall", "mm"),
-    "volume": Feature("Volume", "mL"),
+    "lesion_volume": Feature("Volume", "mL"),
     "height_to_width": Feature("Height relative to width"),
     "roundness": Feature("Roundness of the outline"),
     "outline_irregularity": Feature("Irregularity of the outline"),
@@ -25,6 +25,8 @@ FEATURES: dict[str, Feature] = {
     "neck_angle": Feature("Angle at which it meets the wall", "deg"),
     "weakest_neck": Feature("Angle with the wall where it blends most", "deg"),
     "surroundings_slope": Feature("Slope of the wall just beyond it", "deg"),
+    "distinct_all_round": Feature("Set off from the wall all round", "deg"),
+    "rim_raggedness": Feature("Raggedness of the base"),
     "dome": Feature("Pointed rather than flat-topped"),
     # Surface shape
     "shape_index": Feature("Cap-like shape (shape index)"),
@@ -48,6 +50,10 @@ FEATURES: dict[str, Feature] = {
     "bulge_large": Feature("Bulges like a large polyp or mass"),
     "ridge_large": Feature("Ridged like a bend of the colon"),
     # Density and texture
+    "denser_than_wall": Feature("Denser than the wall beside it", "HU"),
+    "fleshy_surface": Feature("Soft tissue just under the surface", "%"),
+    "fleshy_core": Feature("Core as dense as a polyp's", "%"),
+    "wall_density": Feature("Density of the wall beside it", "HU"),
     "density": Feature("Density of the core", "HU"),
     "density_off_tissue": Feature("Core density's distance from soft tissue", "HU"),
     "density_mean": Feature("Mean density of the core", "HU"),
@@ -69,6 +75,7 @@ FEATURES: dict[str, Feature] = {
     "soft_tissue_in_head": Feature("Soft tissue from top to base", "%"),
     "base_density": Feature("Density beneath the base", "HU"),
     # Setting
+    "soft_tissue_around": Feature("Other soft tissue around it", "%"),
     "exposure": Feature("Surrounded by lumen", "%"),
     "exposure_far": Feature("Lumen in the wider surroundings", "%"),
     "clear_around": Feature("Lumen around its waist", "%"),

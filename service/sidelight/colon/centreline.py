@@ -1,7 +1,7 @@
 """The middle line of one connected piece of lumen."""
 
 import heapq
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from sidelight.compiled import kernel
 STEP_MM = 2.0
 # A line ends where the lumen still has this share of the piece's widest radius, or this radius.
 END_SHARE, END_RADIUS_MM = 0.45, 7.0
-LEAK_RADIUS_MM = 5.0
+LEAK_RADIUS_MM, LEAKED_VOXELS = 5.0, 20
 SMALL_BOWEL_RADIUS_MM = 13.0
 SMALL_BOWEL_MIN_MM = 70.0
 CECUM_REACH_MM = 55.0
@@ -27,6 +27,7 @@ class Piece:
     radius_mm: Floats
     along_mm: Floats
     aside_mm: Floats
+    leak: Integers
 
     @property
     def length_mm(self) -> float:
@@ -34,11 +35,14 @@ class Piece:
 
     def reversed(self) -> "Piece":
         along_mm = self.length_mm - self.along_mm
-        return Piece(self.voxels, self.line_mm[::-1], self.radius_mm[::-1], along_mm, self.aside_mm)
+        return replace(
+            self, line_mm=self.line_mm[::-1], radius_mm=self.radius_mm[::-1], along_mm=along_mm
+        )
 
 
 def trace_piece(grid: Grid, voxels: Integers, depth_mm: Floats, number: Integers) -> Piece:
     """`number` is scratch space over the whole grid, all -1, and is left so."""
+    voxels = np.sort(voxels)  # Neighbours in space become neighbours in memory.
     number[voxels] = np.arange(len(voxels))
     steps, lengths_mm = face_steps(grid), np.tile(grid.spacing_mm, 2)
     radius_mm = depth_mm[voxels].astype(np.float64)
@@ -59,10 +63,11 @@ def trace_piece(grid: Grid, voxels: Integers, depth_mm: Floats, number: Integers
     along_mm[path] = run_mm
     along_mm[first[len(first) - shared :]] = along_mm[first[len(first) - shared]]
     fork = _forks(order, parent, np.concatenate([first, second]))
+    leak = _leaks(order, parent, fork, radius_mm / grid.spacing_mm.max())
     stations_mm = np.arange(0, run_mm[-1] + STEP_MM, STEP_MM)
     line_mm = np.stack([np.interp(stations_mm, run_mm, axis) for axis in points_mm.T], -1)
     line_radius_mm = np.interp(stations_mm, run_mm, radius_mm[path])
-    return Piece(voxels, line_mm, line_radius_mm, along_mm[fork], far_mm - far_mm[fork])
+    return Piece(voxels, line_mm, line_radius_mm, along_mm[fork], far_mm - far_mm[fork], leak)
 
 
 def without_ileum(piece: Piece, depth_mm: Floats) -> Piece:
@@ -88,6 +93,7 @@ def without_ileum(piece: Piece, depth_mm: Floats) -> Piece:
         piece.radius_mm[line],
         piece.along_mm[~stray],
         piece.aside_mm[~stray],
+        piece.leak[~stray],
     )
 
 
@@ -98,6 +104,15 @@ def distances_along(points_mm: Floats) -> Floats:
 def smoothed(points: Floats, reach: int) -> Floats:
     padded = np.pad(points, ((reach, reach), (0, 0)), mode="edge")
     return np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=0).mean(-1)
+
+
+def _leaks(order: Integers, parent: Integers, fork: Integers, depth_voxels: Floats) -> Integers:
+    """Number the spaces that only a hole in a thin wall joins to the line. The rest is -1."""
+    line, thin = np.flatnonzero(fork == np.arange(len(fork))), depth_voxels < 1.1
+    holes = np.flatnonzero(thin[parent] & ~thin)
+    hole = _forks(order, parent, np.concatenate([line, holes]))
+    past_hole = fork[hole] != hole
+    return np.where(past_hole & (np.bincount(hole)[hole] > LEAKED_VOXELS), hole, -1)
 
 
 def _path_from(voxel: int, parent: Integers) -> Integers:
@@ -123,7 +138,7 @@ def _forks(order: Integers, parent: Integers, path: Integers) -> Integers:
 def _cheapest_paths(
     voxels: Integers, number: Integers, steps: Integers, lengths_mm: Floats, radius_mm: Floats
 ) -> tuple[Integers, Integers, Floats]:
-    """Dijkstra's search. Narrow places cost so much that a leak between two loops is no shortcut."""
+    """Dijkstra's search. Narrow places cost so much that a leak between loops is no shortcut."""
     order = np.empty(len(voxels), np.int64)
     parent = np.full(len(voxels), -1, np.int64)
     far_mm = np.zeros(len(voxels))
@@ -133,15 +148,25 @@ def _cheapest_paths(
             start = voxel
     parent[start] = start
     heap = [(0.0, start)]
+    # The outermost layer costs more than any way round, and would only slow the heap down.
+    outermost, waiting, taken = np.empty(len(voxels), np.int64), 0, 0
+    cost, thin_mm = 0.0, 1.05 * min(lengths_mm[0], lengths_mm[1], lengths_mm[2])
     for done in range(len(voxels)):
-        cost, voxel = heapq.heappop(heap)
+        if heap:
+            cost, voxel = heapq.heappop(heap)
+        else:
+            voxel, taken = outermost[taken], taken + 1
         order[done] = voxel
         for n in range(len(steps)):
             near = np.int64(number[voxels[voxel] + steps[n]])
             # The cost lies in the voxel entered, so the first way in is the cheapest.
-            if near >= 0 and parent[near] < 0:
-                parent[near] = voxel
-                far_mm[near] = far_mm[voxel] + lengths_mm[n]
+            if near < 0 or parent[near] >= 0:
+                continue
+            parent[near] = voxel
+            far_mm[near] = far_mm[voxel] + lengths_mm[n]
+            if radius_mm[near] < thin_mm:
+                outermost[waiting], waiting = near, waiting + 1
+            else:
                 toll = radius_mm[near] ** -2 + (LEAK_RADIUS_MM / radius_mm[near]) ** 8
                 heapq.heappush(heap, (cost + toll, near))
     return order, parent, far_mm

@@ -19,8 +19,8 @@ DIRECT_RISE = 0.72
 POOL_SHARE = (0.6, 1.8)
 SURFACE_MM2_PER_MM_OF_REACH = 3
 UNTAGGED_HU = (-35, TAGGED_HU)
-LEVEL_TOLERANCE_MM = 0.2
-MIN_UNTAGGED_MM2 = 150
+LEVEL_TOLERANCE_MM = 0.08
+MIN_UNTAGGED_MM2 = 60
 
 _DOWN_ZYX = {
     Position.SUPINE: (0, 1, 0),
@@ -71,7 +71,7 @@ def untagged_pools(overview: Overview, lumen: Integers, down_zyx: Integers) -> l
     below = hu[floor[:, None] + down * np.arange(2, 4)]
     floor = floor[((below > UNTAGGED_HU[0]) & (below < UNTAGGED_HU[1])).all(1)]
     across = down_zyx == 0
-    reach = np.clip(np.rint(6 / grid.spacing_mm), 1, 4).astype(np.int64)
+    reach = np.clip(np.rint(4 / grid.spacing_mm), 1, 4).astype(np.int64)
     sideways = (grid.steps * reach)[across]
     around = floor[:, None] + np.concatenate([[0], sideways, -sideways])
     # The gas in a short column through the floor gives its height to a fraction of a voxel.

@@ -79,7 +79,7 @@ def unit(vectors: Floats) -> Floats:
 
 
 def in_parallel(work: Callable[..., None], count: int, *arguments: Any) -> None:
-    """Share `work(first, end, *arguments)` over threads. Its parts must write to separate places."""
+    """Share `work(first, end, *arguments)` over threads. Parts must write to separate places."""
     bounds = np.linspace(0, count, 4 * THREADS + 1).astype(int).tolist()
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(lambda part: work(*part, *arguments), pairwise(bounds)))

@@ -82,7 +82,7 @@ def _average_and_enclose(
 
 @kernel
 def _enclose(hu: NDArray[np.int16], enclosed: Mask) -> None:
-    """Flood the outside air within one slice: in 3D, the rectal tube would let it into the colon."""
+    """Flood the outside air in one slice: in 3D, the rectal tube would let it into the colon."""
     rows, columns = hu.shape
     for y in range(1, rows - 1):
         for x in range(1, columns - 1):

@@ -34,13 +34,21 @@ _WHY_NOT_READ = {
 class MeasuredView:
     """Every candidate of one position, unscored: what training learns from."""
 
-    centers_lps_mm: Floats
-    diameters_mm: Floats
+    diameter_ends_lps_mm: Floats
     features: Floats
+
+    @property
+    def centers_lps_mm(self) -> Floats:
+        return self.diameter_ends_lps_mm.mean(1)
+
+    @property
+    def diameters_mm(self) -> Floats:
+        return self.features[:, _COLUMN["diameter"]]
 
 
 def read_view(volume: Volume, model: Model) -> ViewReading:
     """Mark the polyps in one patient position."""
+    model.card.require_meanings(FEATURES)
     overview = make_overview(volume)
     colon = segment_colon(volume, overview)
     if isinstance(colon, Distension):
@@ -62,9 +70,9 @@ def read_view(volume: Volume, model: Model) -> ViewReading:
 def measure_view(volume: Volume) -> MeasuredView:
     colon = segment_colon(volume, make_overview(volume))
     if isinstance(colon, Distension):
-        return MeasuredView(np.empty((0, 3)), np.empty(0), np.empty((0, len(FEATURES))))
+        return MeasuredView(np.empty((0, 2, 3)), np.empty((0, len(FEATURES))))
     candidates, features = _measured_candidates(colon)
-    return MeasuredView(to_lps_mm(volume, candidates.centre_mm), candidates.diameter_mm, features)
+    return MeasuredView(to_lps_mm(volume, candidates.diameter_ends_mm), features)
 
 
 def warm_up() -> None:
@@ -91,22 +99,24 @@ def _mark_polyps(
         return ()
     rows = features[:, [_COLUMN[name] for name in model.card.features]]
     scores = model.predict(rows)
-    marks = choose_marks(candidates.centre_mm, candidates.diameter_mm, scores, model.card.threshold)
-    stations = colon.course.stations(candidates.centre_mm[marks])
-    ends_lps_mm = to_lps_mm(colon.volume, candidates.diameter_ends_mm)
-    return tuple(
-        Finding(
-            center_lps_mm=as_point(ends_lps_mm[n].mean(0)),
-            diameter_mm=float(candidates.diameter_mm[n]),
-            diameter_ends_lps_mm=(as_point(ends_lps_mm[n, 0]), as_point(ends_lps_mm[n, 1])),
-            toward_lumen_lps=as_point(candidates.axis[n, ::-1]),
-            under_fluid=bool(features[n, _COLUMN["under_fluid"]] > 50),
-            explanation=model.explain(rows[n]),
-            distance_from_anus_mm=colon.course.from_anus_mm(int(station)),
-            segment=colon.course.segments[station],
+    marks = choose_marks(candidates.diameter_ends_mm, scores, model.card.threshold)
+    stations = colon.course.stations(candidates.centre_mm[[mark.candidate for mark in marks]])
+    findings = []
+    for station, mark in sorted(zip(stations, marks, strict=True), key=lambda pair: pair[0]):
+        start, end = to_lps_mm(colon.volume, mark.ends_mm)
+        findings.append(
+            Finding(
+                center_lps_mm=as_point((start + end) / 2),
+                diameter_mm=mark.diameter_mm,
+                diameter_ends_lps_mm=(as_point(start), as_point(end)),
+                toward_lumen_lps=as_point(candidates.axis[mark.candidate, ::-1]),
+                under_fluid=bool(features[mark.candidate, _COLUMN["under_fluid"]] > 50),
+                explanation=model.explain(rows[mark.candidate]),
+                distance_from_anus_mm=colon.course.from_anus_mm(int(station)),
+                segment=colon.course.segments[station],
+            )
         )
-        for station, n in sorted(zip(stations, marks, strict=True))
-    )
+    return tuple(findings)
 
 
 def _silhouette(colon: Colon) -> Silhouette:

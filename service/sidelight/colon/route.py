@@ -31,9 +31,12 @@ def choose_route(
     ]
     # A possible stomach earns less, so it joins only where it helps to bridge a break.
     worth = np.array([_worth(piece) for piece in pieces]) * np.where(stomach, 0.4, 1)
+    # From the rectum onwards, the colon crosses the upper abdomen from left to right.
+    leftwards_mm = np.array([_upper_crossing_mm(p, (lowest_mm + highest_mm) / 2) for p in pieces])
+    worth_by_end = (worth[:, None] - np.maximum(np.outer(leftwards_mm, (1, -1)), 0)).ravel()
     ends_mm = np.concatenate([piece.line_mm[[0, -1]] for piece in pieces])
     from_rectum_mm = np.hypot(ends_mm[:, 0] - lowest_mm, ends_mm[:, 2] - midline_mm)
-    chain = _best_chain(worth, _link_costs(volume, ends_mm), from_rectum_mm)
+    chain = _best_chain(worth_by_end, _link_costs(volume, ends_mm), from_rectum_mm)
 
     route = [pieces[end // 2].reversed() if end % 2 else pieces[end // 2] for end in chain.ends]
     on_route = {end // 2 for end in chain.ends}
@@ -51,6 +54,10 @@ def _worth(piece: Piece) -> float:
     return float(piece.length_mm * calibre)
 
 
+def _upper_crossing_mm(piece: Piece, middle_mm: float) -> float:
+    return float(np.diff(piece.line_mm[:, 2])[piece.line_mm[1:, 0] > middle_mm].sum())
+
+
 def _may_be_stomach(piece: Piece, midline_mm: float, highest_mm: float) -> bool:
     z_mm, _, x_mm = piece.line_mm.mean(0)
     central = -40 < x_mm - midline_mm < 75
@@ -66,7 +73,7 @@ def _link_costs(volume: Volume, ends_mm: Floats) -> Floats:
 
 
 def _best_chain(worth: Floats, link_cost: Floats, from_rectum_mm: Floats) -> _Chain:
-    chains = [_Chain(worth[e // 2] - from_rectum_mm[e], (e,)) for e in range(len(link_cost))]
+    chains = [_Chain(worth[e] - 2 * from_rectum_mm[e], (e,)) for e in range(len(link_cost))]
     best = chains[0]
     while chains:
         chains = sorted(chains, key=lambda chain: -chain.score)[:BEAM]
@@ -76,7 +83,7 @@ def _best_chain(worth: Floats, link_cost: Floats, from_rectum_mm: Floats) -> _Ch
             leaving, used = chain.ends[-1] ^ 1, {end // 2 for end in chain.ends}
             for end in np.flatnonzero(np.isfinite(link_cost[leaving])).tolist():
                 if end // 2 not in used:
-                    score = chain.score + worth[end // 2] - link_cost[leaving, end]
+                    score = chain.score + worth[end] - link_cost[leaving, end]
                     longer.append(_Chain(score, (*chain.ends, end)))
         chains = longer
     return best

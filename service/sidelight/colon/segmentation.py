@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sidelight.colon.anatomy import Course, trace_course
-from sidelight.colon.centreline import Piece, trace_piece, without_ileum
+from sidelight.colon.centreline import SMALL_BOWEL_RADIUS_MM, Piece, trace_piece, without_ileum
 from sidelight.colon.findings import Distension
 from sidelight.colon.fluid import Tagging, find_tagging
 from sidelight.colon.gas import bowel_gas
@@ -15,7 +15,7 @@ from sidelight.colon.regions import depth_mm, face_steps, regions
 from sidelight.colon.route import choose_route
 from sidelight.imaging.volume import Volume
 
-MIN_PIECE_ML = 2
+MIN_PIECE_ML, MIN_PIECE_RADIUS_MM = 2, 4.5
 MAX_PIECES = 30
 SOME_GAS_ML = 20
 # A distended colon has this much gas in pieces of some size; a short scan, its share of that.
@@ -45,10 +45,11 @@ def segment_colon(volume: Volume, overview: Overview) -> Colon | Distension:
     tagging = find_tagging(overview, gas, volume.position)
     bowel = np.concatenate([gas[tagging.pool_hu[gas] == 0], tagging.voxels])
     parts = regions(bowel, grid.values.size, face_steps(grid), MIN_PIECE_ML / grid.voxel_ml)
+    depth = depth_mm(grid, bowel)
+    parts = [part for part in parts if depth[part].max() > MIN_PIECE_RADIUS_MM]
     if not parts:
         return _without_gas(overview)
 
-    depth = depth_mm(grid, bowel)
     scratch = np.full(grid.values.size, -1, np.int32)
     pieces = [trace_piece(grid, part, depth, scratch) for part in parts[:MAX_PIECES]]
     route, others = choose_route(volume, pieces, overview.body_centre_yx_mm[1])
@@ -56,11 +57,21 @@ def segment_colon(volume: Volume, overview: Overview) -> Colon | Distension:
         return _without_gas(overview)
     course = trace_course(route, overview.body_centre_yx_mm)
     if course.ends_in_cecum:
+        while len(route) > 1 and route[-1].radius_mm.max() < SMALL_BOWEL_RADIUS_MM:
+            if not trace_course(route[:-1], overview.body_centre_yx_mm).ends_in_cecum:
+                break
+            route.pop()
         route[-1] = without_ileum(route[-1], depth)
         course = trace_course(route, overview.body_centre_yx_mm)
         others = [piece for piece in others if _may_fill_a_link(piece, course)]
-    lumen = np.concatenate([piece.voxels for piece in route + others])
+    lumen = np.concatenate([_without_leaks(piece, tagging) for piece in route + others])
     return Colon(volume, overview, lumen, tagging, course)
+
+
+def _without_leaks(piece: Piece, tagging: Tagging) -> Integers:
+    """Contrast seems to pass through a thin wall into the tagged small bowel lying against it."""
+    with_gas = np.unique(piece.leak[tagging.pool_hu[piece.voxels] == 0])
+    return piece.voxels[(piece.leak < 0) | np.isin(piece.leak, with_gas)]
 
 
 def _without_gas(overview: Overview) -> Distension:
@@ -81,7 +92,7 @@ def _is_distended(overview: Overview, pieces: list[Piece], tagging: Tagging) -> 
     sizeable = gas_ml > SIZEABLE_PIECE_ML
     length_mm = np.array([piece.length_mm for piece in pieces])[sizeable].sum()
     share = min(overview.scanned_mm / WHOLE_SCAN_MM, 1)
-    enough = gas_ml[sizeable].sum() > share * DISTENDED_ML and length_mm > share * DISTENDED_MM
+    enough = gas_ml[sizeable].sum() > share * DISTENDED_ML and length_mm > share**2 * DISTENDED_MM
     return bool(enough and overview.scanned_mm > SHORTEST_SCAN_MM)
 
 

@@ -5,28 +5,29 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sidelight.colon.fluid import TAGGED_HU
 from sidelight.colon.grid import Floats, Grid, Integers, Mask, in_parallel, trilinear
-from sidelight.colon.regions import dilated
+from sidelight.colon.regions import dilated, face_steps
 from sidelight.colon.segmentation import Colon
 from sidelight.compiled import kernel
 
 LUMEN = 1000
 SURFACE = LUMEN / 2
-BAND_MM = 6  # Beyond this distance from the lumen, everything is taken as tissue.
+BAND_MM = 4  # Beyond this distance from the lumen, everything is taken as tissue.
 BORDER_MM = 20
 TISSUE_HU = 40
-# Contrast brightens the tissue beside it and is uneven itself, so the ramp leaves room at both ends.
+# Contrast brightens the tissue beside it and is uneven itself, so the ramp spares both ends.
 FLUID_RAMP = (0.14, 0.80)
-MIXED_LAYER_MM = 2.0
+MIXED_LAYER_MM, MIXED_HU_PER_MM = 2.0, 120
 
-_LIGHT = np.array([1, 2, 1], np.float32) / 4
+_LIGHT = np.array([0, 1, 2, 1, 0], np.float32) / 4
 _STRONG = np.array([1, 4, 6, 4, 1], np.float32) / 16
 _RUN_MARGIN = len(_STRONG) // 2
 
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """The cleansed colon blurred by `sigma_mm`. `runs` lists (z, y, first x, end x) near the wall."""
+    """The cleansed colon blurred by `sigma_mm`. `runs` lists its (z, y, first x, end x)."""
 
     grid: Grid
     sigma_mm: float
@@ -35,12 +36,11 @@ class Scale:
 
 @dataclass(frozen=True, eq=False)
 class Wall:
-    """`sharp` is for outlines and `scales` for finding bumps. The rest is on the overview's grid."""
+    """`sharp` is for outlines, `scales` for finding bumps; `beside_lumen` is on the overview."""
 
     sharp: Grid
     scales: tuple[Scale, ...]
     beside_lumen: Mask
-    pool_hu: NDArray[np.int16]
 
 
 def cleanse_wall(colon: Colon) -> Wall:
@@ -48,7 +48,7 @@ def cleanse_wall(colon: Colon) -> Wall:
     lumen = np.zeros(coarse.values.shape, np.bool_)
     lumen.ravel()[colon.lumen] = True
     beside_lumen = dilated(lumen, np.ones(3, np.int64))
-    band = dilated(lumen, np.rint(BAND_MM / coarse.spacing_mm).astype(np.int64))
+    band = dilated(beside_lumen, np.rint(BAND_MM / coarse.spacing_mm).astype(np.int64) - 1)
 
     spans = [np.flatnonzero(lumen.any(others))[[0, -1]] for others in ((1, 2), (0, 2), (0, 1))]
     low_mm, high_mm = np.transpose(spans) * coarse.spacing_mm + coarse.origin_mm
@@ -60,7 +60,7 @@ def cleanse_wall(colon: Colon) -> Wall:
             shape, origin_mm - coarse.origin_mm, coarse.spacing_mm, lumen.shape, strict=True
         )
     )
-    runs = _runs_of(band[lookup[0]][:, lookup[1]], lookup[2])
+    runs = _runs_of(band, lookup)
 
     pool_hu = _pools_with_rim(colon)
     cleansed, sharp = np.zeros(shape, np.int16), np.zeros(shape, np.int16)
@@ -73,7 +73,7 @@ def cleanse_wall(colon: Colon) -> Wall:
     scales = [Scale(Grid(cleansed, origin_mm, np.ones(3)), 1.25, runs)]
     scales.append(_halved(scales[0]))
     scales.append(_halved(scales[1]))
-    return Wall(Grid(sharp, origin_mm, np.ones(3)), tuple(scales), beside_lumen, pool_hu)
+    return Wall(Grid(sharp, origin_mm, np.ones(3)), tuple(scales), beside_lumen)
 
 
 def _pools_with_rim(colon: Colon) -> NDArray[np.int16]:
@@ -81,7 +81,12 @@ def _pools_with_rim(colon: Colon) -> NDArray[np.int16]:
     grid, inner = colon.overview.grid, colon.tagging.pool_hu
     pool_hu = np.zeros_like(inner)
     voxels = colon.lumen[inner[colon.lumen] > 0]
-    pool_hu[voxels] = inner[voxels]
+    # Streaks and shallows make a pool uneven, so each voxel takes the density around it.
+    around = voxels[:, None] + np.concatenate([[0], face_steps(grid), 2 * face_steps(grid)])
+    local_hu = np.sort(colon.overview.hu[around], axis=1)[:, -2]
+    pool_hu[voxels] = np.clip(
+        local_hu, np.maximum(0.7 * inner[voxels], TAGGED_HU), 1.3 * inner[voxels]
+    )
     for step in np.tile(grid.steps, 2):
         grown = [voxels]
         for near in (voxels - step, voxels + step):
@@ -92,18 +97,24 @@ def _pools_with_rim(colon: Colon) -> NDArray[np.int16]:
     return pool_hu.reshape(grid.values.shape)
 
 
-def _runs_of(mask: Mask, column_of_x: Integers) -> Integers:
-    """Runs along x of a mask whose columns may be coarser than the grid's."""
-    inner = (slice(_RUN_MARGIN, -_RUN_MARGIN),) * 2
-    edges = np.diff(mask[inner], axis=2, prepend=False, append=False)
-    z, y, column = np.unravel_index(np.flatnonzero(edges), edges.shape)
-    x = np.clip(np.searchsorted(column_of_x, column), _RUN_MARGIN, len(column_of_x) - _RUN_MARGIN)
-    return np.stack([z[::2] + _RUN_MARGIN, y[::2] + _RUN_MARGIN, x[::2], x[1::2]], -1)
+def _runs_of(mask: Mask, lookup: tuple[Integers, ...]) -> Integers:
+    """The runs along x of a mask. `lookup` gives, on each axis, the mask's index for each voxel."""
+    flat = mask.ravel().copy()
+    flat.reshape(mask.shape)[..., [0, -1]] = False
+    row, column = np.divmod(np.flatnonzero(flat[1:] != flat[:-1]) + 1, mask.shape[2])
+    x = np.clip(np.searchsorted(lookup[2], column), _RUN_MARGIN, len(lookup[2]) - _RUN_MARGIN)
+    first = np.searchsorted(row[::2], np.arange(mask.shape[0] * mask.shape[1] + 1))
+    z, y = (np.arange(_RUN_MARGIN, len(axis) - _RUN_MARGIN) for axis in lookup[:2])
+    rows = (lookup[0][z, None] * mask.shape[1] + lookup[1][y]).ravel()
+    counts = first[rows + 1] - first[rows]
+    owner = np.repeat(np.arange(len(rows)), counts)
+    run = first[rows[owner]] + np.arange(len(owner)) - (counts.cumsum() - counts)[owner]
+    return np.column_stack([z[owner // len(y)], y[owner % len(y)], x.reshape(-1, 2)[run]])
 
 
 def _halved(scale: Scale) -> Scale:
     picked = np.ascontiguousarray(scale.grid.values[::2, ::2, ::2])
-    runs = _runs_of(dilated(picked > 0, np.ones(3, np.int64)), np.arange(picked.shape[2]))
+    runs = _runs_of(dilated(picked > 0, np.ones(3, np.int64)), tuple(map(np.arange, picked.shape)))
     blurred = np.zeros_like(picked)
     in_parallel(_blur, len(runs), runs, picked, _STRONG, blurred)
     spacing_mm = 2 * scale.grid.spacing_mm
@@ -124,32 +135,76 @@ def _cleanse(
     down: Integers,
     out: NDArray[np.int16],
 ) -> None:
-    sz, sy, sx = per_mm[0], per_mm[1], per_mm[2]
+    row_hu = np.empty(hu.shape[2], np.float32)
+    last_x = hu.shape[2] - 1.001
     for run in range(first, end):
-        k, j = runs[run, 0], runs[run, 1]
-        pools = pool_hu[lookup[0][k], lookup[1][j]]
-        z, y = (k + origin_mm[0]) * sz, (j + origin_mm[1]) * sy
-        for i in range(runs[run, 2], runs[run, 3]):
-            x = (i + origin_mm[2]) * sx
-            here = trilinear(hu, z, y, x)
-            lumen = -here / LUMEN
-            pool = pools[lookup[2][i]]
+        k, j, start, stop = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
+        pools, row = pool_hu[lookup[0][k], lookup[1][j]], out[k, j]
+        z, y = (k + origin_mm[0]) * per_mm[0], (j + origin_mm[1]) * per_mm[1]
+        left = int(min(max((start + origin_mm[2]) * per_mm[2], 0.0), last_x))
+        right = int(min(max((stop + origin_mm[2]) * per_mm[2], 0.0), last_x)) + 2
+        _row_between_slices(hu, z, y, left, right, row_hu)
+        for i in range(np.uint64(start), np.uint64(stop)):
+            x = min(max((i + origin_mm[2]) * per_mm[2], 0.0), last_x)
+            before = row_hu[np.uint64(int(x) - left)]
+            here = before + (x - int(x)) * (row_hu[np.uint64(int(x) - left + 1)] - before)
+            lumen = here * (-1 / LUMEN)
+            pool = float(pools[np.uint64(lookup[2][i])])
             if pool:
                 lumen = max(lumen, _fluid_share(here, pool))
-            if pool and lumen < 0.9:
-                # Between gas and contrast lies a layer as dense as tissue. It has gas on one side
-                # and contrast on the other: along gravity on a pool, along the slope on a meniscus.
-                dz = trilinear(hu, z + sz, y, x) - trilinear(hu, z - sz, y, x)
-                dy = trilinear(hu, z, y + sy, x) - trilinear(hu, z, y - sy, x)
-                dx = trilinear(hu, z, y, x + sx) - trilinear(hu, z, y, x - sx)
-                for _ in range(2):
-                    reach = MIXED_LAYER_MM / np.sqrt(dz * dz + dy * dy + dx * dx + 1e-9)
-                    dz, dy, dx = dz * reach * sz, dy * reach * sy, dx * reach * sx
-                    gas = -trilinear(hu, z - dz, y - dy, x - dx) / (0.9 * LUMEN)
-                    fluid = _fluid_share(trilinear(hu, z + dz, y + dy, x + dx), pool)
-                    lumen = max(lumen, min(gas, fluid))
-                    dz, dy, dx = float(down[0]), float(down[1]), float(down[2])
-            out[k, j, i] = LUMEN * min(max(lumen, 0.0), 1.0)
+                if lumen < 0.9:
+                    lumen = max(lumen, _mixed_layer(hu, z, y, x, per_mm, down, pool))
+            row[i] = LUMEN * min(max(lumen, 0.0), 1.0)
+
+
+@kernel
+def _row_between_slices(
+    hu: NDArray[np.int16], z: float, y: float, left: int, right: int, out: Floats
+) -> None:
+    z, y = min(max(z, 0.0), hu.shape[0] - 1.001), min(max(y, 0.0), hu.shape[1] - 1.001)
+    k, j = int(z), int(y)
+    w, v = np.float32(z - k), np.float32(y - j)
+    a, b = hu[k, j, left:right], hu[k, j + 1, left:right]
+    c, d = hu[k + 1, j, left:right], hu[k + 1, j + 1, left:right]
+    for x in range(len(a)):
+        lower = np.float32(a[x]) + v * (np.float32(b[x]) - np.float32(a[x]))
+        upper = np.float32(c[x]) + v * (np.float32(d[x]) - np.float32(c[x]))
+        out[x] = lower + w * (upper - lower)
+
+
+@kernel
+def _mixed_layer(
+    hu: NDArray[np.int16],
+    z: float,
+    y: float,
+    x: float,
+    per_mm: Floats,
+    down: Integers,
+    pool_hu: float,
+) -> float:
+    """How surely a point is in the layer, as dense as tissue, where gas and contrast meet.
+
+    It has gas on one side and contrast on the other: along gravity on a pool, and along the
+    gradient on a meniscus or on tagged stool.
+    """
+    sz, sy, sx = per_mm[0], per_mm[1], per_mm[2]
+    k = min(max(int(z + 0.5), 1), hu.shape[0] - 2)
+    j = min(max(int(y + 0.5), 1), hu.shape[1] - 2)
+    i = min(max(int(x + 0.5), 1), hu.shape[2] - 2)
+    dz = (hu[k + 1, j, i] - hu[k - 1, j, i]) * sz / 2
+    dy = (hu[k, j + 1, i] - hu[k, j - 1, i]) * sy / 2
+    dx = (hu[k, j, i + 1] - hu[k, j, i - 1]) * sx / 2
+    share = 0.0
+    if dz * dz + dy * dy + dx * dx > MIXED_HU_PER_MM**2:
+        for _ in range(2):
+            reach = MIXED_LAYER_MM / np.sqrt(dz * dz + dy * dy + dx * dx)
+            dz, dy, dx = dz * reach * sz, dy * reach * sy, dx * reach * sx
+            gas = trilinear(hu, z - dz, y - dy, x - dx) * (-1 / (0.9 * LUMEN))
+            if gas > 0.15:
+                fluid = _fluid_share(trilinear(hu, z + dz, y + dy, x + dx), pool_hu)
+                share = max(share, min(gas, fluid))
+            dz, dy, dx = float(down[0]), float(down[1]), float(down[2])
+    return share
 
 
 @kernel
@@ -167,25 +222,30 @@ def _blur(
     weights: Floats,
     out: NDArray[np.int16],
 ) -> None:
-    reach = len(weights) // 2
-    across = np.empty(source.shape[2], np.float32)
-    along = np.empty(source.shape[2], np.float32)
+    """The middle three of five symmetric weights may stand alone, and are then quicker."""
+    _, rows, columns = source.shape
+    flat, flat_out = source.reshape(-1), out.reshape(-1)
+    far, near, middle = weights[0], weights[1], weights[2]
+    reach = 2 if far else 1
+    across = np.empty(columns, np.float32)
+    one, two, step = np.uint64(1), np.uint64(2), np.uint64(columns)
     for run in range(first, end):
-        z, y, start, stop = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
-        count = stop - start
-        for x in range(count + 2 * reach):
+        start = (runs[run, 0] * rows + runs[run, 1]) * columns + runs[run, 2]
+        count = np.uint64(runs[run, 3] - runs[run, 2])
+        for x in range(count + two + two):
             across[x] = 0
-            along[x] = 0.5
-        for k in range(len(weights)):
-            for j in range(len(weights)):
-                weight = weights[k] * weights[j]
-                row = source[z + k - reach, y + j - reach, start - reach : stop + reach]
-                for x in range(len(row)):
-                    across[x] += weight * np.float32(row[x])
-        for i in range(len(weights)):
-            weight, shifted = weights[i], across[i:]
-            for x in range(count):
-                along[x] += weight * shifted[x]
-        row = out[z, y, start:stop]
+        for k in range(-reach, reach + 1):
+            at, weight = np.uint64(start - 2 + k * rows * columns), weights[k + 2]
+            for x in range(count + two + two):
+                inner = np.float32(flat[at + x - step]) + np.float32(flat[at + x + step])
+                outer = np.float32(flat[at + x - two * step]) + np.float32(
+                    flat[at + x + two * step]
+                )
+                across[x] += weight * (
+                    middle * np.float32(flat[at + x]) + near * inner + far * outer
+                )
         for x in range(count):
-            row[x] = along[x]
+            inner = across[x + one] + across[x + two + one]
+            outer = across[x] + across[x + two + two]
+            blurred = middle * across[x + two] + near * inner + far * outer
+            flat_out[np.uint64(start) + x] = np.int32(blurred + np.float32(0.5))

@@ -4,13 +4,20 @@ import numpy as np
 
 from sidelight.colon.features.sampling import BALL, in_frame
 from sidelight.colon.grid import Floats, Grid
-from sidelight.colon.outline import Outlines
+from sidelight.colon.outline import STEPS_PAST_RIM, Outlines
 from sidelight.colon.wall import LUMEN, Wall
 
 FAT_HU, GAS_HU, TAGGED_HU = -40, -300, 200
 SOFT_TISSUE_HU = (-25, 180)
+_TISSUE_RANGE_HU = (-200, 90)
+_UNDER_MM = (1.6, 2.6)
 _DEPTHS_MM = np.arange(0.5, 12.1, 1.0)
 _BESIDE_AXIS = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
+
+
+def _fleshiness(hu: Floats) -> Floats:
+    """1 for soft tissue, falling to 0 towards fat and towards contrast."""
+    return np.interp(hu, (-90, 10, 130, 280), (0, 1, 1, 0))
 
 
 def density_features(hu: Grid, wall: Wall, bumps: Outlines) -> dict[str, Floats]:
@@ -38,7 +45,14 @@ def density_features(hu: Grid, wall: Wall, bumps: Outlines) -> dict[str, Floats]
     soft = (inwards > SOFT_TISSUE_HU[0]) & (inwards < SOFT_TISSUE_HU[1])
     in_head = np.maximum(bumps.height_mm, 2)[:, None] + 1.5 > _DEPTHS_MM
     base_mm = bumps.top_mm - bumps.axis * (bumps.height_mm + 3)[:, None]
+    on_lesion = np.stack([hu.at(bumps.points_mm(bumps.even_rim * 0.45, d)) for d in _UNDER_MM])
+    on_wall = np.stack([hu.at(bumps.points_mm(bumps.rim + STEPS_PAST_RIM, d)) for d in _UNDER_MM])
+    on_lesion, on_wall = (np.clip(layers, *_TISSUE_RANGE_HU) for layers in (on_lesion, on_wall))
     return {
+        "denser_than_wall": on_lesion.mean((0, 2)) - on_wall.mean((0, 2)),
+        "fleshy_surface": 100 * _fleshiness(on_lesion.mean(0)).mean(1),
+        "fleshy_core": 100 * _fleshiness(core.reshape(len(core), -1, 4).mean(-1)).mean(1),
+        "wall_density": on_wall.mean((0, 2)),
         "density": median,
         "density_off_tissue": np.abs(np.clip(median, -400, 500) - 45),
         "density_mean": core.mean(1),

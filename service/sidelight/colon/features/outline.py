@@ -16,11 +16,16 @@ def outline_features(bumps: Outlines) -> dict[str, Floats]:
     before_rim = np.degrees(bumps.along(bumps.slope, bumps.rim - 2))
     neck = np.maximum(before_rim - past_rim, 0) * bumps.has_neck
     halfway = bumps.along(bumps.slope, bumps.rim / 2)
+    # Along a fold, the ribs in line with it neither drop nor end in a neck.
+    turning = np.minimum(steepest, neck)
     return {
+        "distinct_all_round": np.sqrt(np.maximum(turning, 0)).mean(1) ** 2,
+        "rim_raggedness": np.abs(bumps.rim - np.roll(bumps.rim, 1, 1)).mean(1)
+        / np.maximum(bumps.rim.mean(1), 1),
         "diameter": diameter_mm,
         "short_diameter": bumps.ellipse[1],
         "height": height_mm,
-        "volume": np.pi / 6000 * diameter_mm * bumps.ellipse[1] * height_mm,
+        "lesion_volume": np.pi / 6000 * diameter_mm * bumps.ellipse[1] * height_mm,
         "height_to_width": height_mm / diameter_mm,
         "roundness": bumps.widths_mm.min(1) / np.maximum(bumps.widths_mm.max(1), 0.1),
         "outline_irregularity": reach_mm.std(1) / reach_mm.mean(1),

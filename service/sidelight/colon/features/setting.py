@@ -3,6 +3,7 @@
 import numpy as np
 
 from sidelight.colon.centreline import STEP_MM
+from sidelight.colon.features.density import SOFT_TISSUE_HU
 from sidelight.colon.features.sampling import SPHERE
 from sidelight.colon.grid import Floats, Grid, unit
 from sidelight.colon.outline import Outlines, opposite_sum
@@ -35,7 +36,10 @@ def setting_features(colon: Colon, hu: Grid, wall: Wall, bumps: Outlines) -> dic
     stations = course.stations(bumps.centre_mm)
     from_start_mm = stations * STEP_MM
     to_end_mm = len(course.line_mm) * STEP_MM - from_start_mm
+    around = hu.at(centre_mm + SPHERE * (radius_mm + 2.5))
+    soft_around = (around > SOFT_TISSUE_HU[0]) & (around < SOFT_TISSUE_HU[1])
     return {
+        "soft_tissue_around": 100 * soft_around.mean(1),
         "exposure": 100 * near.mean(1),
         "exposure_far": 100 * far.mean(1),
         "clear_around": 100 * ring.mean(1),
