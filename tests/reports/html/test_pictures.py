@@ -11,7 +11,9 @@ from sidelight.reports.html.slices import PLANES, WINDOWS, slice_picture
 from tests.support.review import LOW, tube
 
 TOWARD = {
-    "L": (1, 0, 0), "R": (-1, 0, 0), "P": (0, 1, 0), "A": (0, -1, 0), "H": (0, 0, 1), "F": (0, 0, -1)
+    "L": (1, 0, 0), "R": (-1, 0, 0),
+    "P": (0, 1, 0), "A": (0, -1, 0),
+    "H": (0, 0, 1), "F": (0, 0, -1),
 }  # fmt: skip
 
 

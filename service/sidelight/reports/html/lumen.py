@@ -11,7 +11,7 @@ from sidelight.compiled import kernel
 from sidelight.imaging.volume import Point, Position, Volume
 
 SIZE_PX = 256
-SMOOTHING_MM = 0.7
+SMOOTHING_MM = 0.6
 TISSUE_HU = 50
 TAGGED_HU = 200
 FILM_MM = 3.0  # Blur leaves a film like tissue, about this thick, where gas meets tagged fluid.
@@ -75,7 +75,7 @@ def _openness(cube: Volume) -> NDArray[np.float32]:
         reach = math.ceil(FILM_MM / cube.spacing_zyx_mm[axis])
         film = np.minimum(_most(gas, axis, -sign, reach), _most(fluid, axis, sign, reach))
         np.maximum(openness, film, out=openness)
-    return openness
+    return ndimage.gaussian_filter(openness, sigma, truncate=2)  # The film's rim is ragged.
 
 
 def _most(values: NDArray[np.float32], axis: int, sign: int, reach: int) -> NDArray[np.float32]:

@@ -28,6 +28,12 @@ class Overview:
         return self.view_mm[2] / 100
 
 
+def silhouette_picture(silhouette: Silhouette) -> Image.Image:
+    """Head up, and dim enough for marks to stand out."""
+    grey = 170 * (1 - 0.5 ** (silhouette.depth_mm[::-1] / HALF_TONE_DEPTH_MM))
+    return Image.fromarray(grey.astype(np.uint8))
+
+
 def overview(series: SeriesResult, silhouette: Silhouette | None) -> Overview | None:
     """A square view that holds the whole lumen and every stretch that was not examined."""
     if silhouette is None or not silhouette.depth_mm.any():
@@ -42,9 +48,8 @@ def overview(series: SeriesResult, silhouette: Silhouette | None) -> Overview | 
     x, z = (shown_xz.min(0) + shown_xz.max(0)) / 2
     side = max(float(np.ptp(shown_xz, axis=0).max()) + 2 * MARGIN_MM, SMALLEST_VIEW_MM)
 
-    grey = 235 * (1 - 0.5 ** (depth_mm[::-1] / HALF_TONE_DEPTH_MM))
     return Overview(
-        data_uri(Image.fromarray(grey.astype(np.uint8))),
+        data_uri(silhouette_picture(silhouette)),
         (left, -bottom - height, width, height),
         (x - side / 2, -z - side / 2, side, side),
     )

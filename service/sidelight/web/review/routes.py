@@ -9,6 +9,7 @@ from typing import Any
 from flask import Blueprint
 from pydantic import BaseModel
 
+from sidelight.reports.html.parts import iso_date, person_name
 from sidelight.studies.verdicts import Evidence, Judgement, MissedPolyp
 from sidelight.web.review import actions, pictures, study, verdicts, worklist
 
@@ -62,6 +63,8 @@ blueprint = Blueprint(
     static_folder="static",
     static_url_path="/studies/static",
 )
+blueprint.add_app_template_filter(person_name)
+blueprint.add_app_template_filter(iso_date)
 blueprint.add_url_rule("/studies", view_func=worklist.worklist, methods=["GET", "POST"])
 blueprint.add_url_rule("/studies/progress", view_func=worklist.progress)
 blueprint.add_url_rule("/studies/fetch", view_func=actions.fetch_by_form, methods=["POST"])

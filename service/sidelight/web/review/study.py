@@ -4,6 +4,7 @@ from typing import Any
 
 from flask import Response, render_template, request, send_file
 
+from sidelight.reports import wording
 from sidelight.reports.arrays import load_silhouette
 from sidelight.reports.html.overview import overview
 from sidelight.reports.html.parts import STYLESHEET, parts
@@ -63,6 +64,7 @@ def _reading(sheet: Sheet) -> dict[str, Any]:
     folder = report_folder(current().settings.data_dir, sheet.report)
     return {
         "overviews": [overview(s, load_silhouette(folder, s)) for s in sheet.result.series],
+        "wording": wording,
         "windows": WINDOWS,
         "reasons": Reason,
         "sources": Source,

@@ -4,7 +4,8 @@ import { $, $$, ask, call, poll } from "./api.js";
 import { Viewer } from "./viewer.js";
 
 const page = JSON.parse($("#reading").dataset.page);
-const options = { window: page.windows[0], whole: false };
+// What the reader chose outlasts a reload of this page, and never passes to another study.
+const options = { window: page.windows[0], source: "reader", ...history.state };
 const main = new Viewer($("#main-view"), page.planes, options);
 const partner = new Viewer($("#partner-view"), page.planes, options);
 let sheet = page.sheet;
@@ -13,7 +14,7 @@ let seriesIndex = 0;
 let picked = null;
 let saving = false;
 
-const source = () => $("#source").value;
+const source = () => options.source;
 const partnerOf = (entry) => sheet.entries.find((e) => e.lesion === entry.lesion && e.key !== entry.key);
 
 function say(text, isError = false) {
@@ -32,6 +33,8 @@ function showIn(viewer, index, point, entry) {
 }
 
 function view(index, point, entry) {
+  if (!entry || !current) options.whole = !entry;
+  $("#whole").setAttribute("aria-pressed", options.whole);
   [current, seriesIndex] = [entry, index];
   const other = entry && partnerOf(entry);
   for (const element of $$("[data-key]")) {
@@ -48,7 +51,7 @@ function view(index, point, entry) {
   $("#no-partner").hidden = !entry || !partner.element.hidden;
   for (const button of $$("[data-needs-series]")) button.disabled = !page.series[index].source;
   $("button[data-key].chosen")?.scrollIntoView({ block: "nearest" });
-  history.replaceState(null, "", entry ? `#${entry.key}` : location.pathname);
+  history.replaceState(options, "", entry ? `#${entry.key}` : location.pathname);
   arm(false);
   showVerdicts();
 }
@@ -74,13 +77,14 @@ function browse(index, x, z) {
 }
 
 const inWords = ({ decision, reason }) => (reason ? `${decision}: ${reason}` : decision);
+const inBrief = ({ decision, reason }) => ({ accepted: "✓ polyp", rejected: `✕ ${reason}`, unsure: "unsure" })[decision];
 const byWhom = (said) => `${said.user}, ${said.source}, ${new Date(said.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}`;
 
 function showVerdicts() {
   for (const { key, verdicts } of sheet.entries) {
     const badge = $(`button[data-key="${key}"] .decision`);
     if (!badge) continue; // A colleague added it since the page was loaded.
-    badge.textContent = verdicts.length ? inWords(verdicts[0]) : "to judge";
+    badge.textContent = verdicts.length ? inBrief(verdicts[0]) : "open";
     badge.dataset.decision = verdicts[0]?.decision ?? "";
   }
   const verdicts = entryOf(current?.key)?.verdicts ?? [];
@@ -95,7 +99,7 @@ function showVerdicts() {
   );
   const open = sheet.entries.filter((entry) => !entry.verdicts.length).length;
   const signed = sheet.sign_off;
-  $("#tally").textContent = signed ? `Signed off (${byWhom(signed)})` : open ? `${open} to judge` : "Nothing left to judge";
+  $("#tally").textContent = signed ? `Signed off (${byWhom(signed)})` : open ? `${open} to judge` : "Not signed off";
   $("#sign-off").disabled = open > 0;
   $("#sign-off").hidden = signed?.source === source();
   $("#take-back").hidden = !(signed?.user === page.user && signed.source === source());
@@ -109,7 +113,7 @@ async function save(method, path, body, then) {
     const answer = await call(method, `${page.api}/${path}`, { source: source(), ...body });
     const keys = (entries) => entries.map((entry) => entry.key).join();
     if (keys(answer.entries) !== keys(sheet.entries)) {
-      if (answer.added) history.replaceState(null, "", `#${answer.added}`);
+      if (answer.added) history.replaceState(options, "", `#${answer.added}`);
       return location.reload();
     }
     sheet = answer;
@@ -160,10 +164,12 @@ $("#add-form").addEventListener("submit", ({ target: { elements } }) => {
 });
 $("#sign-off-form").addEventListener("submit", () => save("PUT", "sign-off", {}, () => say("Signed off.")));
 
-function setWindow(name) {
-  options.window = name;
-  for (const button of $$("[data-window]")) button.setAttribute("aria-pressed", button.dataset.window === name);
+function choose(option, value) {
+  options[option] = value;
+  for (const button of $$(`[data-${option}]`)) button.setAttribute("aria-pressed", button.dataset[option] === value);
   for (const viewer of [main, partner]) viewer.render();
+  history.replaceState(options, "");
+  showVerdicts();
 }
 
 function toggle(button, apply) {
@@ -194,7 +200,8 @@ $("#reading").addEventListener("click", (event) => {
   const { key, decision, command, window: windowName, browse: browsed } = target.dataset;
   if (key) select(entryOf(key));
   else if (decision) judge(target.dataset);
-  else if (windowName) setWindow(windowName);
+  else if (windowName) choose("window", windowName);
+  else if (target.dataset.source) choose("source", target.dataset.source);
   else if (browsed) browse(Number(browsed));
   else if (command) commands[command](target);
   else if (target.matches("svg")) {
@@ -203,18 +210,13 @@ $("#reading").addEventListener("click", (event) => {
   }
 });
 
-$("#source").addEventListener("change", ({ target }) => {
-  target.blur();
-  showVerdicts();
-});
-
 const keys = {
   ArrowUp: () => main.scroll(main.active, 1),
   ArrowDown: () => main.scroll(main.active, -1),
   PageUp: () => main.scroll(main.active, 10),
   PageDown: () => main.scroll(main.active, -10),
   x: () => main.nextPlane(),
-  w: () => setWindow(page.windows[(page.windows.indexOf(options.window) + 1) % page.windows.length]),
+  w: () => choose("window", page.windows[(page.windows.indexOf(options.window) + 1) % page.windows.length]),
   Escape: () => arm(false),
 };
 const turns = { ArrowLeft: [-15, 0], ArrowRight: [15, 0], ArrowUp: [0, 15], ArrowDown: [0, -15] };
@@ -254,4 +256,5 @@ function start() {
   else view(0, null, null);
 }
 
+for (const option of ["window", "source"]) choose(option, options[option]);
 start();

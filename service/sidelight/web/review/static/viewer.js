@@ -103,8 +103,8 @@ class SliceTile {
     const axis = this.plane.through;
     const depth = source.origin[axis] + index * source.spacing[axis];
     const [left, top, width, height] = source.extents[this.name];
-    const whole = options.whole || !entry;
-    const side = whole ? Math.max(width, height) : Math.max(FIELD_MM, 2 * entry.diameter_mm);
+    const { whole } = options;
+    const side = whole ? Math.max(width, height) : Math.max(FIELD_MM, 2 * (entry?.diameter_mm ?? 0));
     const [x, y] = whole ? [left + width / 2, top + height / 2] : this.project(focus);
     const view = [x - side / 2, y - side / 2];
     paint(this.canvas, picture, [left - view[0], top - view[1], width, height].map((mm) => mm / side));
@@ -195,6 +195,7 @@ class LumenTile {
     Object.assign(this, { url, yaw: 0, pitch: 0 });
     this.loader.cancel(url ? "" : "Only the model's marks have this view.");
     this.element.removeAttribute("data-angle");
+    this.element.querySelector(".corner-bottom").hidden = !url;
     paint(this.canvas, null, []);
     this.turn(0, 0);
   }
