@@ -65,7 +65,7 @@ def test_every_tied_neighbor_votes():
 
 def test_lvq_gradient_is_the_costs():
     random = np.random.default_rng(0)
-    own = random.integers(0, 2, 40)[:, None] == np.array([0, 0, 1, 1])
+    own = random.integers(0, 2, 40) == np.c_[[0, 0, 1, 1]]
     cost = Cost(random.normal(size=(40, 3)), own, random.random(40))
     flat = random.normal(size=21)
 

@@ -87,6 +87,22 @@ def test_calibration_never_flips_scores():
     assert slope > 0
 
 
+def test_one_wild_score_does_not_flatten_the_calibration():
+    rows, labels, _ = cohort(2000)
+    scores = rows[:, 0].copy()
+    scores[np.flatnonzero(~labels)[0]] = 1e6
+    assert fit_sigmoid(scores, labels, np.ones(2000))[0] == pytest.approx(2, abs=0.3)
+
+
+@pytest.mark.parametrize("name", ["fisher", "logistic", "gmlvq"])
+def test_a_constant_saved_with_two_roundings_has_no_effect(name):
+    rows, labels, _ = cohort(200)
+    rows[:, 2] = np.where(np.arange(200) % 3, -0.00789993417, -0.0078999342)
+    fitted = pipeline(classifier=name).fit(rows, labels)
+    changed = fitted.predict_proba(rows + np.array([0, 0, 1]))
+    np.testing.assert_allclose(changed, fitted.predict_proba(rows))
+
+
 def test_calibration_holds_patients_out_so_memorising_them_earns_no_confidence():
     random = np.random.default_rng(0)
     patients = np.repeat(np.arange(60), 20)

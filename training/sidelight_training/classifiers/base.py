@@ -10,6 +10,14 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
+ROUNDING = 1e-6
+
+
+def varying_columns(rows: np.ndarray) -> np.ndarray:
+    """A constant that was saved with 8 digits here and 9 there must not be scaled up to 1."""
+    low, high = rows.min(axis=0), rows.max(axis=0)
+    return high - low > ROUNDING * np.maximum(np.abs(low), np.abs(high))
+
 
 class Classifier(ClassifierMixin, BaseEstimator):
     """Input checks and `predict` for an estimator that defines `decision_function`."""

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils import check_scalar
 
-from sidelight_training.classifiers.base import LogOddsClassifier
+from sidelight_training.classifiers.base import LogOddsClassifier, varying_columns
 
 RIDGE = 1e-6
 
@@ -24,7 +24,7 @@ class FisherDiscriminant(LogOddsClassifier):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         rows, classes, weights = self._training_rows(X, y, sample_weight)
-        varies = np.ptp(rows, axis=0) > 0
+        varies = varying_columns(rows)
         spread = np.sqrt(_variances(rows[:, varies], weights))
         direction, self.intercept_ = _discriminant(
             rows[:, varies] / spread, classes, weights, self.ridge

@@ -31,35 +31,35 @@ class Position(NamedTuple):
     omega: np.ndarray
 
     def squared_distances(self, rows: np.ndarray) -> np.ndarray:
-        """[rows, prototypes]"""
-        points, centers = rows @ self.omega.T, self.prototypes @ self.omega.T
-        squared = np.einsum("ij,ij->i", points, points)[:, None] - 2 * points @ centers.T
-        return np.maximum(squared + (centers**2).sum(axis=1), 0)
+        """[prototypes, rows]"""
+        points, centers = self.omega @ rows.T, self.prototypes @ self.omega.T
+        squared = np.einsum("kn,kn->n", points, points) - 2 * centers @ points
+        return np.maximum(squared + (centers**2).sum(axis=1, keepdims=True), 0)
 
 
 class Cost:
-    """The cost of a position on the training rows, and its gradient."""
+    """The cost of a position on the training rows, and its gradient.
+
+    `own` is [prototypes, rows], and says whether the prototype is of the row's class.
+    """
 
     def __init__(self, rows: np.ndarray, own: np.ndarray, weights: np.ndarray) -> None:
-        self.rows = rows
-        self.own = own  # [rows, prototypes]: is the prototype of the row's class?
+        self.rows = np.asfortranarray(rows)
         self.shares = weights / weights.sum()
+        self._unless_own, self._if_own = np.where(own, 0, np.inf), np.where(own, np.inf, 0)
 
     def __call__(self, position: Position) -> tuple[float, Position]:
         distances = position.squared_distances(self.rows)
-        each = np.arange(len(distances))
-        right = np.where(self.own, distances, np.inf).argmin(axis=1)
-        wrong = np.where(self.own, np.inf, distances).argmin(axis=1)
-        to_right, to_wrong = distances[each, right], distances[each, wrong]
+        right, wrong = distances + self._unless_own, distances + self._if_own
+        to_right, to_wrong = right.min(axis=0), wrong.min(axis=0)
         total = np.maximum(to_right + to_wrong, 1e-100)
 
-        pull = np.zeros_like(distances)  # d cost / d distance
-        pull[each, right] = 2 * self.shares * to_wrong / total**2
-        pull[each, wrong] = -2 * self.shares * to_right / total**2
+        pull = (right == to_right) * to_wrong - (wrong == to_wrong) * to_right
+        pull *= 2 * self.shares / total**2  # d cost / d distance
         prototypes, omega = position
-        pulled = pull.T @ self.rows
-        offsets = pulled - pull.sum(axis=0)[:, None] * prototypes
-        scatter = (self.rows.T * pull.sum(axis=1)) @ self.rows
+        pulled = pull @ self.rows
+        offsets = pulled - pull.sum(axis=1, keepdims=True) * prototypes
+        scatter = (self.rows.T * pull.sum(axis=0)) @ self.rows
         scatter -= pulled.T @ prototypes + prototypes.T @ offsets
         gradient = Position(-2 * offsets @ omega.T @ omega, 2 * omega @ scatter)
         return float(self.shares @ ((to_right - to_wrong) / total)), gradient
@@ -89,7 +89,7 @@ class GLVQ(Classifier):
             for c in range(len(self.classes_))
         ]
         self.prototype_classes_ = np.repeat(np.arange(len(starts)), [len(s) for s in starts])
-        cost = Cost(rows, classes[:, None] == self.prototype_classes_, weights)
+        cost = Cost(rows, self.prototype_classes_[:, None] == classes, weights)
         spread = np.sqrt(cost.shares @ ((rows - cost.shares @ rows) ** 2).sum(axis=1))
         start = Position(np.vstack(starts), _unit(np.eye(rows.shape[1])))
         self.path_, self.costs_ = self._descend(cost, start, PROTOTYPE_STEP * spread)
@@ -108,8 +108,7 @@ class GLVQ(Classifier):
     def _scores(self, position: Position, rows: np.ndarray) -> np.ndarray:
         distances = position.squared_distances(rows)
         by_class = [
-            distances[:, self.prototype_classes_ == c].min(axis=1)
-            for c in range(len(self.classes_))
+            distances[self.prototype_classes_ == c].min(axis=0) for c in range(len(self.classes_))
         ]
         return by_class[0] - by_class[1] if len(by_class) == 2 else -np.column_stack(by_class)
 

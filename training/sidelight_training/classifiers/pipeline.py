@@ -19,7 +19,7 @@ from sidelight_training.classifiers.calibration import fit_sigmoid
 from sidelight_training.classifiers.catalogue import CLASSIFIERS
 from sidelight_training.classifiers.design import Design
 from sidelight_training.classifiers.folds import deal_patients
-from sidelight_training.classifiers.lvq import GMLVQ
+from sidelight_training.classifiers.lvq import GLVQ, GMLVQ
 from sidelight_training.classifiers.neighbors import vote_log_odds
 from sidelight_training.classifiers.preprocessing import Preprocessor
 
@@ -72,8 +72,12 @@ class ClassifierPipeline(LogOddsClassifier):
         self.slope_, self.intercept_ = 1.0, 0.0
         if self.design.calibrates:
             # With too few patients of a class to hold any out, only the training scores are left.
-            scores = trials[best] if folds else self.decision_function(rows.features)
-            self.slope_, self.intercept_ = fit_sigmoid(scores, rows.labels, rows.weights)
+            center, spread = _score_scale(self.preprocessor_, self.estimator_, rows.features)
+            scores = (
+                trials[best] if folds else (self.decision_function(rows.features) - center) / spread
+            )
+            slope, intercept = fit_sigmoid(scores, rows.labels, rows.weights)
+            self.slope_, self.intercept_ = slope / spread, intercept - slope * center / spread
         return self
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
@@ -92,7 +96,9 @@ class ClassifierPipeline(LogOddsClassifier):
         scores = np.zeros(len(rows.labels))
         for held in folds:
             preprocessor, estimator = self._fit_once(rows.take(~held), parameters)
-            scores[held] = _scores(estimator, preprocessor.transform(rows.features[held]))
+            center, spread = _score_scale(preprocessor, estimator, rows.features[~held])
+            raw = _scores(estimator, preprocessor.transform(rows.features[held]))
+            scores[held] = (raw - center) / spread
         return scores
 
     def _fit_once(
@@ -139,6 +145,16 @@ def _scores(estimator: BaseEstimator, features: np.ndarray) -> np.ndarray:
     if isinstance(estimator, RandomForestClassifier):
         return vote_log_odds(probability)
     return logit(np.clip(probability, 1e-15, 1 - 1e-15))
+
+
+def _score_scale(
+    preprocessor: Preprocessor, estimator: BaseEstimator, features: np.ndarray
+) -> tuple[float, float]:
+    """Where a model's scores lie. Prototypes drift, so two fits' raw scores can't be pooled."""
+    if not isinstance(estimator, GLVQ):
+        return 0.0, 1.0
+    scores = _scores(estimator, preprocessor.transform(features))
+    return float(scores.mean()), float(scores.std()) or 1.0
 
 
 def _best_trial(trials: list[np.ndarray], rows: Rows, folds: list[np.ndarray]) -> int:

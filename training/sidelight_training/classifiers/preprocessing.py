@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from sidelight_training.classifiers.base import varying_columns
 from sidelight_training.classifiers.design import Scaling
 
 # A row shorter than this has no direction, and stays near the origin.
@@ -13,7 +14,10 @@ SHORTEST_ROW = 1e-9
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Fill gaps with the training median, scale, and optionally give rows unit length."""
+    """Fill gaps with the training median, scale, and optionally give rows unit length.
+
+    A column that was constant in training has an infinite scale: whatever it holds later is 0.
+    """
 
     fill: np.ndarray
     offset: np.ndarray
@@ -27,14 +31,13 @@ class Preprocessor:
         known = np.where(gaps.all(axis=0), 0.0, rows)
         fill = (np.nanmedian if gaps.any() else np.median)(known, axis=0)
         filled = np.where(gaps, fill, rows)
-        extent = np.ptp(filled, axis=0)
         if scaling == "standard":
             offset, scale = filled.mean(axis=0), filled.std(axis=0)
         elif scaling == "range":
-            offset, scale = filled.min(axis=0), extent
+            offset, scale = filled.min(axis=0), np.ptp(filled, axis=0)
         else:
             offset, scale = np.zeros_like(fill), np.ones_like(fill)
-        return cls(fill, offset, np.where(extent > 0, scale, 1.0), unit_rows)
+        return cls(fill, offset, np.where(varying_columns(filled), scale, np.inf), unit_rows)
 
     def transform(self, rows: np.ndarray) -> np.ndarray:
         scaled = (np.where(np.isnan(rows), self.fill, rows) - self.offset) / self.scale
