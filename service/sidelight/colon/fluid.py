@@ -18,8 +18,8 @@ DIRECT_RISE = 0.72
 # A pool spreads only through voxels about as dense as itself, which stops it at the bowel wall.
 POOL_SHARE = (0.6, 1.8)
 SURFACE_MM2_PER_MM_OF_REACH = 3
-UNTAGGED_HU = (-35, TAGGED_HU)
-LEVEL_TOLERANCE_MM = 0.08
+UNTAGGED_HU = (-55, TAGGED_HU)
+LEVEL_TOLERANCE_MM = 0.1
 MIN_UNTAGGED_MM2 = 60
 
 _DOWN_ZYX = {
@@ -68,15 +68,16 @@ def untagged_pools(overview: Overview, lumen: Integers, down_zyx: Integers) -> l
     grid, hu = overview.grid, overview.hu
     down = int(down_zyx @ grid.steps)
     floor = _floor(overview, lumen[hu[lumen] < GAS_HU], down)
-    below = hu[floor[:, None] + down * np.arange(2, 4)]
-    floor = floor[((below > UNTAGGED_HU[0]) & (below < UNTAGGED_HU[1])).all(1)]
+    below = hu[floor[:, None] + down * np.arange(4)]
+    floor = floor[(below[:, 2:].mean(1) > UNTAGGED_HU[0]) & (below.max(1) < UNTAGGED_HU[1])]
     across = down_zyx == 0
     reach = np.clip(np.rint(4 / grid.spacing_mm), 1, 4).astype(np.int64)
     sideways = (grid.steps * reach)[across]
     around = floor[:, None] + np.concatenate([[0], sideways, -sideways])
-    # The gas in a short column through the floor gives its height to a fraction of a voxel.
-    gas_mm = -hu[around[..., None] + down * np.arange(-2, 2)].sum(-1) / 1000
-    gas_mm *= grid.spacing_mm[~across]
+    # The voxels that straddle the floor give its height to a fraction of a voxel. Clipping keeps
+    # streaks in the gas and the fluid out of it.
+    column = hu[around[..., None] + down * np.arange(-2, 2)]
+    gas_mm = np.clip((-150 - column) / 700, 0, 1).sum(-1) * grid.spacing_mm[~across]
     level = floor[np.ptp(gas_mm, axis=1) < 2 * LEVEL_TOLERANCE_MM]
     min_voxels = MIN_UNTAGGED_MM2 / grid.spacing_mm[across].prod()
     return [grid.points_mm(pool) for pool in regions(level, hu.size, all_steps(grid), min_voxels)]
@@ -90,7 +91,7 @@ def _gravity(overview: Overview, gas: Integers, position: Position) -> Integers:
         for side, down in _DOWN_ZYX.items()
     }
     stated = position if position in shores else Position.SUPINE
-    shores[stated] = 2 * shores[stated] + 10
+    shores[stated] = 2 * shores[stated] + 40
     return np.array(_DOWN_ZYX[max(shores, key=lambda side: shores[side])])
 
 

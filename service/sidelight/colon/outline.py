@@ -87,7 +87,7 @@ class Outlines:
 
     @cached_property
     def ellipse(self) -> tuple[Floats, Floats, Floats]:
-        """The ellipse that fits the widths: its long and short width, and the long one's azimuth."""
+        """The ellipse that fits the widths: long width, short width and the long one's azimuth."""
         typical_mm = np.median(self.widths_mm, axis=1, keepdims=True)
         widths_mm = np.clip(self.widths_mm, 0.65 * typical_mm, 1.35 * typical_mm)
         swing = 2 * (widths_mm * np.exp(2j * AZIMUTHS[: RIBS // 2])).mean(1)

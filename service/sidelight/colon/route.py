@@ -10,7 +10,8 @@ from sidelight.imaging.volume import Volume
 
 LONGEST_LINK_MM = 220
 BEAM = 24
-COLON_RADIUS_MM = 11
+COLON_RADIUS_MM, SMALLEST_RADIUS_MM = 13, 5
+STRAY_COLON_RADIUS_MM = 10
 LONGEST_STOMACH_MM = 300
 
 
@@ -43,14 +44,15 @@ def choose_route(
     others = [
         piece
         for n, piece in enumerate(pieces)
-        if n not in on_route and not stomach[n] and piece.radius_mm.max() > COLON_RADIUS_MM
+        if n not in on_route and not stomach[n] and piece.radius_mm.max() > STRAY_COLON_RADIUS_MM
     ]
     return route, others
 
 
 def _worth(piece: Piece) -> float:
     """A piece's length, discounted where it is as narrow as small bowel."""
-    calibre = np.clip((np.quantile(piece.radius_mm, 0.8) - 5) / (COLON_RADIUS_MM + 2 - 5), 0.1, 1.5)
+    wider_mm = np.quantile(piece.radius_mm, 0.8) - SMALLEST_RADIUS_MM
+    calibre = np.clip(wider_mm / (COLON_RADIUS_MM - SMALLEST_RADIUS_MM), 0.1, 1.5)
     return float(piece.length_mm * calibre)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sidelight.colon.grid import unit
 from sidelight.colon.overview import MARGIN_VOXELS, Overview
 from sidelight.colon.regions import all_steps, regions
 
@@ -9,11 +10,12 @@ BORE_HU = -300
 FLESH_HU = -150
 RING_MM = 7
 MIN_LENGTH_MM = 16
-MAX_BEND_MM = 1.8
+EXIT_MM = 40
+MAX_BORE_SPREAD_MM, MAX_BEND = 1.2, 0.12
 
 
 def has_rectal_tube(overview: Overview) -> bool:
-    """A thin, straight channel of air through the flesh, low and near the midline."""
+    """A thin, straight channel of air that leaves the body low and near the midline."""
     grid, hu = overview.grid, overview.hu
     lower = slice(len(grid.values) // 3)
     air = np.flatnonzero(overview.enclosed[lower] & (grid.values[lower] < BORE_HU))
@@ -25,7 +27,14 @@ def has_rectal_tube(overview: Overview) -> bool:
     bore = air[(hu[air[:, None] + ring_steps] > FLESH_HU).sum(1) >= 7]
     for channel in regions(bore, hu.size, all_steps(grid), 4):
         points_mm = grid.points_mm(channel)
+        points_mm = points_mm[points_mm[:, 0] < points_mm[:, 0].min() + 2 * MIN_LENGTH_MM]
+        if len(points_mm) < 4:
+            continue
         spread_mm = np.sqrt(np.maximum(np.linalg.eigvalsh(np.cov(points_mm.T)), 0))
-        if np.ptp(points_mm[:, 0]) >= MIN_LENGTH_MM and spread_mm[1] < MAX_BEND_MM:
+        straight = spread_mm[1] < MAX_BORE_SPREAD_MM + MAX_BEND * spread_mm[2]
+        low_mm, high_mm = points_mm[[points_mm[:, 0].argmin(), points_mm[:, 0].argmax()]]
+        onwards_mm = low_mm + unit(low_mm - high_mm) * np.arange(5, EXIT_MM, 3)[:, None]
+        leaves_body = (~overview.enclosed.ravel()[grid.nearest(onwards_mm)]).any()
+        if straight and leaves_body and high_mm[0] - low_mm[0] >= MIN_LENGTH_MM:
             return True
     return False
