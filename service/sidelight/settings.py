@@ -16,6 +16,7 @@ from pydantic import (
     Field,
     HttpUrl,
     IPvAnyNetwork,
+    PositiveInt,
     SecretStr,
     StringConstraints,
     ValidationError,
@@ -62,14 +63,13 @@ AeTitle = Annotated[str, AfterValidator(_ae_title)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 Seconds = Annotated[float, Field(ge=0, le=30 * 86400)]
 Days = Annotated[float, Field(ge=0, le=36500)]
-Megabytes = Annotated[int, Field(gt=0)]
 Networks = Annotated[tuple[IPvAnyNetwork, ...], NoDecode, BeforeValidator(_listed)]
 
 
 class ObjectKind(StrEnum):
-    CAD_SR = "cad_sr"
-    MEASUREMENT_SR = "measurement_sr"
-    KEY_IMAGES = "key_images"
+    COLON_CAD = "colon_cad"
+    MEASUREMENTS = "measurements"
+    KEY_IMAGE = "key_image"
 
 
 class _Section(BaseModel):
@@ -110,9 +110,9 @@ class DicomSettings(_Identified):
     second_position_seconds: Seconds = 600
     tls_authority: Path | None = None
     timeout_seconds: Annotated[Seconds, Field(gt=0)] = 60
-    max_associations: Annotated[int, Field(gt=0)] = 64
-    max_instance_mb: Megabytes = 1024
-    max_study_instances: Annotated[int, Field(gt=0)] = 20_000
+    max_associations: PositiveInt = 64
+    max_instance_mb: PositiveInt = 1024
+    max_study_instances: PositiveInt = 20_000
 
     @model_validator(mode="after")
     def _keeps_strangers_out(self) -> Self:
@@ -156,8 +156,12 @@ class WebSettings(_Identified):
     port: Port = 8080
     trusted_proxies: Networks = ()
     proxy_user_header: str | None = None
-    session_minutes: Annotated[float, Field(gt=0)] = 30
-    max_upload_mb: Megabytes = 4096
+    host_names: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)] = ()
+    session_idle_minutes: PositiveInt = 30
+    session_max_hours: PositiveInt = 12
+    max_upload_mb: PositiveInt = 8192
+    requests_per_minute: PositiveInt = 6000
+    threads: PositiveInt = 16
 
     @model_validator(mode="after")
     def _keeps_strangers_out(self) -> Self:
@@ -177,9 +181,9 @@ class StorageSettings(_Section):
 
 
 class WorkerSettings(_Section):
-    analysis_seconds: Annotated[Seconds, Field(gt=0)] = 600
-    analysis_memory_mb: Megabytes = 8192
-    tries: Annotated[int, Field(gt=0)] = 3
+    analysis_seconds: Annotated[Seconds, Field(gt=0)] = 300
+    analysis_memory_mb: PositiveInt = 8192
+    tries: PositiveInt = 3
     dead_after_seconds: Annotated[Seconds, Field(ge=1)] = 30
 
 
@@ -219,6 +223,11 @@ class Settings(BaseSettings):
         if url and not url.get_secret_value().startswith(("postgresql", "postgres://")):
             raise ValueError("database_url must start with postgresql://; leave it out for SQLite")
         return self
+
+    def to_plain(self) -> dict[str, Any]:
+        """As JSON values, secrets included, for a child process."""
+        plain = self.model_dump(mode="json", exclude={"destinations"})
+        return plain | {"database_url": self.database_url and self.database_url.get_secret_value()}
 
     def destination(self, name: str) -> Destination:
         for destination in self.destinations:

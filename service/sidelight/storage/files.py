@@ -24,6 +24,11 @@ def report_folder(data_dir: Path, report: Report) -> Path:
     return reports_folder(data_dir, report.study.study_uid) / report.folder_name
 
 
+def volume_folder(data_dir: Path, report: Report) -> Path:
+    """The decoded volumes that a report was made from. They are purged with the images."""
+    return image_folder(data_dir, report.study.study_uid) / "volumes" / report.folder_name
+
+
 def _study_folder(root: Path, study_uid: str) -> Path:
     # A sender chooses the UID, so only its hash becomes a path.
     key = hashlib.sha256(study_uid.encode()).hexdigest()
@@ -75,8 +80,3 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def sync_tree(folder: Path) -> None:
-    for path in [*folder.rglob("*"), folder, folder.parent]:
-        sync(path)

@@ -46,8 +46,11 @@ class FetchState(StrEnum):
     FAILED = "failed"
 
 
-def _text_enum(members: type[StrEnum]) -> Enum:
+def text_enum(members: type[StrEnum]) -> Enum:
     return Enum(members, native_enum=False, length=20, values_callable=lambda e: list(map(str, e)))
+
+
+_text_enum = text_enum
 
 
 class Study(Base):
@@ -67,24 +70,26 @@ class Study(Base):
     search_text: Mapped[str] = mapped_column(default="")
     source: Mapped[str] = mapped_column(default="")
 
-    state: Mapped[StudyState] = mapped_column(_text_enum(StudyState), default=StudyState.RECEIVING)
+    state: Mapped[StudyState] = mapped_column(text_enum(StudyState), default=StudyState.RECEIVING)
     message: Mapped[str] = mapped_column(default="")
     received_at: Mapped[datetime] = mapped_column(default=utc_now)
     last_instance_at: Mapped[datetime] = mapped_column(default=utc_now)
     instance_count: Mapped[int] = mapped_column(default=0)
-    purged_at: Mapped[datetime | None] = mapped_column(index=True)
+    purged_at: Mapped[datetime | None]
+    withdrawn_at: Mapped[datetime | None]
 
     # Rises whenever the right report may have changed, which makes older work stale.
     revision: Mapped[int] = mapped_column(default=0)
     # The revision that a person asked to have analysed: it waits for nothing.
     requested_revision: Mapped[int | None]
     due_at: Mapped[datetime | None] = mapped_column(index=True)
-    last_series_uid: Mapped[str] = mapped_column(default="")
     job_id: Mapped[str | None]
+    failed_tries: Mapped[int] = mapped_column(default=0)
+    read_ahead_count: Mapped[int] = mapped_column(default=0)
 
     mark_count: Mapped[int | None]
     largest_mm: Mapped[float | None]
-    delivery: Mapped[DeliveryState | None] = mapped_column(_text_enum(DeliveryState))
+    delivery: Mapped[DeliveryState | None] = mapped_column(text_enum(DeliveryState))
 
     reports: Mapped[list["Report"]] = relationship(back_populates="study", order_by="Report.id")
 
@@ -127,7 +132,7 @@ class Report(Base):
     position_count: Mapped[int] = mapped_column(default=0)
     mark_count: Mapped[int] = mapped_column(default=0)
     largest_mm: Mapped[float | None]
-    # Each has file_name, kind, sop_instance_uid and series_uid.
+    # The `reports` of its findings.json: kind, file and UIDs.
     objects: Mapped[list[dict[str, str]]] = mapped_column(JSON, default=list)
     analysis_seconds: Mapped[float] = mapped_column(default=0.0)
     issued_at: Mapped[datetime | None] = mapped_column(index=True)
@@ -147,7 +152,7 @@ class Delivery(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     report_id: Mapped[int] = mapped_column(ForeignKey("reports.id"), index=True)
     destination: Mapped[str]
-    state: Mapped[DeliveryState] = mapped_column(_text_enum(DeliveryState), index=True)
+    state: Mapped[DeliveryState] = mapped_column(text_enum(DeliveryState), index=True)
     message: Mapped[str] = mapped_column(default="")
     # By SOP Instance UID: "sent", "refused", or "unconfirmed" where no answer was recorded.
     outcomes: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
@@ -168,7 +173,7 @@ class Fetch(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     accession_number: Mapped[str]
     source: Mapped[str]
-    state: Mapped[FetchState] = mapped_column(_text_enum(FetchState), default=FetchState.PENDING)
+    state: Mapped[FetchState] = mapped_column(text_enum(FetchState), default=FetchState.PENDING)
     message: Mapped[str] = mapped_column(default="")
     requested_by: Mapped[str]
     requested_at: Mapped[datetime] = mapped_column(default=utc_now)

@@ -30,10 +30,10 @@ def upgrade() -> None:
         *_required(sa.String, "accession_number", "description", "search_text", "source"),
         sa.Column("study_date", sa.Date),
         *_required(sa.String(20), "state"),
-        *_required(sa.String, "message", "last_series_uid"),
+        *_required(sa.String, "message"),
         *_required(sa.DateTime, "received_at", "last_instance_at"),
-        *_required(sa.Integer, "instance_count", "revision"),
-        *_optional(sa.DateTime, "purged_at", "due_at"),
+        *_required(sa.Integer, "instance_count", "revision", "failed_tries", "read_ahead_count"),
+        *_optional(sa.DateTime, "purged_at", "withdrawn_at", "due_at"),
         *_optional(sa.Integer, "requested_revision", "mark_count"),
         sa.Column("job_id", sa.String),
         sa.Column("largest_mm", sa.Double),
@@ -41,7 +41,7 @@ def upgrade() -> None:
     )
     _index("studies", "state", "id")
     _index("studies", "delivery", "id")
-    for column in ("study_date", "purged_at", "due_at"):
+    for column in ("study_date", "due_at"):
         _index("studies", column)
 
     op.create_table(

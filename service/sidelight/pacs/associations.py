@@ -1,0 +1,80 @@
+"""Opening an association with a destination, with a reason in plain words when that fails."""
+
+import socket
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pynetdicom import AE, _config, build_context, evt
+from pynetdicom.association import Association
+
+from sidelight import __version__
+from sidelight.errors import TemporaryError
+from sidelight.pacs.sockets import acknowledge_at_once
+from sidelight.pacs.tls import client_context
+from sidelight.settings import Destination, DicomSettings
+
+IMPLEMENTATION_CLASS_UID = "2.25.508780175968261498029519185777771082"
+_CONNECT_SECONDS = 10
+
+# pynetdicom's documented switch. Its own log handlers cost time on every PDU, and quote patients.
+_config.LOG_HANDLER_LEVEL = "none"
+
+
+def application_entity(ae_title: str, timeout_seconds: float) -> AE:
+    entity = AE(ae_title)
+    entity.implementation_class_uid = IMPLEMENTATION_CLASS_UID
+    entity.implementation_version_name = f"SIDELIGHT_{__version__}"[:16]
+    entity.maximum_pdu_size = 2**20
+    entity.connection_timeout = min(_CONNECT_SECONDS, timeout_seconds)
+    entity.acse_timeout = entity.dimse_timeout = entity.network_timeout = timeout_seconds
+    return entity
+
+
+@contextmanager
+def associate(
+    dicom: DicomSettings, destination: Destination, sop_classes: Iterable[str]
+) -> Iterator[Association]:
+    """An association that is established, unless the peer refused every one of the classes."""
+    host, port, title = destination.host, destination.port, destination.ae_title
+    assert host and port and title
+    connections: list[socket.socket] = []
+
+    def on_open(event: evt.Event) -> None:
+        assert event.assoc.dul.socket and event.assoc.dul.socket.socket
+        connection = event.assoc.dul.socket.socket
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.settimeout(dicom.timeout_seconds)  # Or a peer that stalls holds us for ever.
+        connections.append(connection)
+
+    def on_sent(_: evt.Event) -> None:
+        with suppress(OSError):
+            acknowledge_at_once(connections[0])
+
+    syntaxes = [ExplicitVRLittleEndian, ImplicitVRLittleEndian]
+    try:
+        association = application_entity(dicom.ae_title, dicom.timeout_seconds).associate(
+            host,
+            port,
+            [build_context(sop_class, list(syntaxes)) for sop_class in sorted(set(sop_classes))],
+            title,
+            tls_args=(client_context(destination), host) if destination.tls else None,
+            evt_handlers=[(evt.EVT_CONN_OPEN, on_open), (evt.EVT_DATA_SENT, on_sent)],
+        )
+    except OSError as error:
+        raise TemporaryError("unreachable", f"{host} can't be found: {error.strerror}.") from None
+
+    peer = f"{title} at {host}:{port}"
+    if not connections:
+        tls_hint = ", or its certificate is not trusted" if destination.tls else ""
+        raise TemporaryError("unreachable", f"{peer} can't be reached{tls_hint}.")
+    if association.is_rejected:
+        assert association.acceptor.primitive is not None
+        reason = association.acceptor.primitive.reason_str
+        raise TemporaryError("rejected", f"{peer} rejected {dicom.ae_title}: {reason}.")
+    if not association.is_established and not association.rejected_contexts:
+        raise TemporaryError("no_answer", f"{peer} broke off or did not answer as a DICOM peer.")
+    try:
+        yield association
+    finally:
+        association.release()
