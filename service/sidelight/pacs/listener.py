@@ -2,6 +2,7 @@
 
 import logging
 import socketserver
+import struct
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -17,6 +18,7 @@ from pydicom.uid import (
     JPEGLSNearLossless,
 )
 from pynetdicom import build_context, evt
+from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.sop_class import Verification, uid_to_service_class
@@ -24,7 +26,7 @@ from pynetdicom.sop_class import Verification, uid_to_service_class
 from sidelight.errors import TemporaryError, UnusableInputError
 from sidelight.imaging.headers import CT_CLASSES
 from sidelight.imaging.pixels import READABLE_SYNTAXES
-from sidelight.pacs.associations import application_entity
+from sidelight.pacs.associations import IMPLEMENTATION_CLASS_UID, application_entity
 from sidelight.pacs.sockets import LimitedServer
 from sidelight.pacs.tls import server_context
 from sidelight.settings import DicomSettings
@@ -126,7 +128,7 @@ class Listener:
     def _on_store(self, event: evt.Event) -> int | Dataset:
         caller = event.assoc.requestor.ae_title
         try:
-            self._store(event.encoded_dataset(), caller)
+            self._store(_part_10(event), caller)
         except (UnusableInputError, TemporaryError) as error:
             log.warning("refused an instance", extra={"caller": caller, "cause": error.message})
             temporary = isinstance(error, TemporaryError)
@@ -170,6 +172,25 @@ def _supported(proposed: Iterable[PresentationContext]) -> list[PresentationCont
         for sop_class, offered in syntaxes.items()
         if offered
     ]
+
+
+def _part_10(event: evt.Event) -> bytes:
+    """As `event.encoded_dataset()`, whose meta header costs as much time as all our own work."""
+    request = event.request
+    assert isinstance(request, C_STORE)
+    uids = {
+        0x02: request.AffectedSOPClassUID,
+        0x03: request.AffectedSOPInstanceUID,
+        0x10: event.context.transfer_syntax,
+        0x12: IMPLEMENTATION_CLASS_UID,
+    }
+    meta = struct.pack("<HH2s2xI2B", 2, 1, b"OB", 2, 0, 1)
+    for element, uid in uids.items():
+        value = str(uid).encode()
+        value += bytes(len(value) % 2)
+        meta += struct.pack("<HH2sH", 2, element, b"UI", len(value)) + value
+    opening = bytes(128) + b"DICM" + struct.pack("<HH2sHI", 2, 0, b"UL", 4, len(meta))
+    return b"".join((opening, meta, event.encoded_dataset(include_meta=False)))
 
 
 def _failure(status: int, comment: str) -> Dataset:

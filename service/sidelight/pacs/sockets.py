@@ -5,16 +5,21 @@ and shakes hands for TLS in the one thread that accepts everybody.
 """
 
 import logging
+import select
 import socket
 import ssl
 import threading
+from io import BytesIO
 from typing import Any
 
 from pynetdicom import evt
 from pynetdicom.transport import ThreadedAssociationServer
 
 MAX_PDU_BYTES = 4 * 2**20
+MAX_REQUEST_BYTES = 2**19  # What a caller may send before it is accepted.
 _PDU_HEADER_BYTES = 6
+_LAST_DATA_FRAGMENT = b"\x02"  # A message control header (PS3.8, E.2).
+_LINGER_SECONDS = 0.002
 
 log = logging.getLogger(__name__)
 
@@ -26,35 +31,48 @@ def acknowledge_at_once(connection: socket.socket) -> None:
 
 
 class LimitedSocket(socket.socket):
-    """Follows the PDUs that pass, and fails once one of them or one message is too long."""
+    """Reads a whole PDU at a time, and fails once one PDU or one message is too long."""
 
-    max_message_bytes = MAX_PDU_BYTES
-    _header = b""
-    _left_in_pdu = 0
+    max_message_bytes = MAX_REQUEST_BYTES
     _message_bytes = 0
+    _pdu = BytesIO()
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
-        if self._left_in_pdu:
-            data = super().recv(min(size, self._left_in_pdu), flags)
-            self._left_in_pdu -= len(data)
-            return data
-        data = super().recv(min(size, _PDU_HEADER_BYTES - len(self._header)), flags)
-        self._header += data
-        if len(self._header) == _PDU_HEADER_BYTES:
-            self._begin_pdu(int.from_bytes(self._header[2:], "big"))
-        return data
+        return self._pdu.read(size) or self._next_pdu().read(size)
 
-    def _begin_pdu(self, length: int) -> None:
-        self._header = b""
-        self._left_in_pdu = length
+    def send(self, data: Any, flags: int = 0, /) -> int:
+        sent = super().send(data, flags)
+        self._linger()
+        return sent
+
+    def end_message(self) -> None:
+        self._message_bytes = 0
+
+    def _next_pdu(self) -> BytesIO:
+        header = self._read(_PDU_HEADER_BYTES)
+        length = int.from_bytes(header[2:], "big")
         self._message_bytes += length
         if length > MAX_PDU_BYTES or self._message_bytes > self.max_message_bytes:
             log.warning("closed a connection: its data is too long, or is not DICOM")
             raise ConnectionAbortedError("too long")
         acknowledge_at_once(self)
+        body = self._read(length)
+        if body[5:6] != _LAST_DATA_FRAGMENT:
+            self._linger()
+        self._pdu = BytesIO(header + body)
+        return self._pdu
 
-    def end_message(self) -> None:
-        self._message_bytes = 0
+    def _read(self, size: int) -> bytes:
+        """`size` bytes, or fewer if the peer has closed the connection."""
+        parts = []
+        while size and (part := super().recv(size)):
+            parts.append(part)
+            size -= len(part)
+        return b"".join(parts)
+
+    def _linger(self) -> None:
+        """Wait for data that is about to come: pynetdicom sleeps 1 ms whenever it finds none."""
+        select.select([self], [], [], _LINGER_SECONDS)
 
 
 class LimitedTlsSocket(LimitedSocket, ssl.SSLSocket):  # type: ignore[misc]

@@ -50,9 +50,6 @@ def text_enum(members: type[StrEnum]) -> Enum:
     return Enum(members, native_enum=False, length=20, values_callable=lambda e: list(map(str, e)))
 
 
-_text_enum = text_enum
-
-
 class Study(Base):
     """One study. It repeats a summary of its current report, so that the worklist joins nothing."""
 

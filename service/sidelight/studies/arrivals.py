@@ -8,19 +8,27 @@ from dataclasses import dataclass
 from datetime import date
 from io import BytesIO
 
-from pydicom import Dataset
-from pydicom.filereader import read_dataset, read_preamble
+from pydicom.filereader import data_element_generator, read_dataset, read_preamble
 from pydicom.tag import Tag
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRBigEndian, ImplicitVRLittleEndian
 
 from sidelight.errors import UnusableInputError
+from sidelight.imaging.attributes import Values, Wanted, as_text, as_words
 from sidelight.studies.worklist import searchable
 
 MAX_HEADER_BYTES = 2 * 2**20
 _MAX_TEXT = 256
-_LAST_TAG = int(Tag("SeriesInstanceUID"))
+_WANTED = Wanted(
+    (
+        *("SpecificCharacterSet", "SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID"),
+        *("StudyInstanceUID", "StudyDate", "StudyDescription", "AccessionNumber"),
+        *("PatientID", "PatientName", "PatientBirthDate"),
+    )
+)
+_LAST_TAG = max(_WANTED.keywords)
+_TRANSFER_SYNTAX = int(Tag("TransferSyntaxUID"))
 # Wider than the standard's digits and dots, as some scanners are. A UID never becomes a path.
-_UID = re.compile(r"[0-9A-Za-z][0-9A-Za-z.\-]{0,127}")
+_UID = re.compile(r"[0-9A-Za-z][0-9A-Za-z.\-]{0,63}")
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,7 @@ class Arrival:
 
     def __init__(self, content: bytes) -> None:
         try:
-            self._header, body = _read_header(content)
+            self._values, body = _read_header(content)
             self.sop_class_uid = self._text("SOPClassUID")
             self.sop_instance_uid = self._text("SOPInstanceUID")
             self.study_uid = self._text("StudyInstanceUID")
@@ -87,21 +95,25 @@ class Arrival:
         }
 
     def _text(self, keyword: str) -> str:
-        return str(self._header.get(keyword) or "").replace("\x00", "").strip()[:_MAX_TEXT]
+        value = self._values.get(keyword, b"")[:_MAX_TEXT]
+        if not value.isascii() or b"\x1b" in value:  # An escape switches character sets.
+            return as_words(self._values | {keyword: value}, keyword).replace("\0", "")
+        return as_text(value).replace("\0", "")
 
 
-def _read_header(content: bytes) -> tuple[Dataset, memoryview]:
+def _read_header(content: bytes) -> tuple[Values, memoryview]:
+    """The wanted values, as bytes, and all that follows the meta header."""
     file = BytesIO(content[:MAX_HEADER_BYTES])
     read_preamble(file, force=False)
-    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    meta = data_element_generator(file, False, True, lambda tag, vr, length: tag >> 16 != 2)
+    syntax = as_text({int(element.tag): element.value for element in meta}[_TRANSFER_SYNTAX])
     body = memoryview(content)[file.tell() :]
-    syntax = meta.TransferSyntaxUID
     if syntax == DeflatedExplicitVRLittleEndian:
         file = BytesIO(zlib.decompressobj(-zlib.MAX_WBITS).decompress(body, MAX_HEADER_BYTES))
     header = read_dataset(
         file,
         is_implicit_VR=syntax == ImplicitVRLittleEndian,
         is_little_endian=syntax != ExplicitVRBigEndian,
-        stop_when=lambda tag, *_: int(tag) > _LAST_TAG,
+        stop_when=lambda tag, vr, length: int(tag) > _LAST_TAG,
     )
-    return header, body
+    return _WANTED.pick(header), body
