@@ -268,6 +268,12 @@ def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_data(seal, tmp_path):
         np.testing.assert_array_equal(getattr(data, field), getattr(clean, field))
 
 
+@pytest.mark.parametrize("spelling", ["p0000", "P0000.", "Ｐ0000", " P0000\xa0"])
+def test_a_slip_in_typing_an_id_does_not_part_a_patient(seal, spelling):
+    counts = seal(with_cell("patient", spelling)).provenance
+    assert counts["training"]["patients"] + counts["sealed"]["patients"] == 24
+
+
 def test_an_edited_ledger_is_refused(seal):
     ledger = seal().ledger
     for run in "ab":

@@ -1,6 +1,7 @@
 """What each column of a table is: an id, a label, a measurement, or something to leave out."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -119,7 +120,8 @@ def refuse_where(wrong: np.ndarray, cells: pd.Series, problem: str) -> None:
 
 
 def _spelling(text: str) -> str:
-    return "" if is_missing(text) else re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", text.casefold())
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return "" if is_missing(plain) else re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", plain).rstrip(".")
 
 
 def _as_truth(spelled: np.ndarray) -> np.ndarray:
@@ -152,7 +154,7 @@ def _read_values(cells: pd.Series) -> np.ndarray | None:
 
 
 def decode(cells: pd.Series, codes: Mapping[str, float]) -> np.ndarray:
-    known = {_spelling(text.strip()): number for text, number in codes.items()}
+    known = {_spelling(text): number for text, number in codes.items()}
     return pd.Series(read_ids(cells, required=False)).map(known).to_numpy(dtype=float)
 
 
