@@ -12,6 +12,7 @@ from sidelight.phantom.scanner import Scanner, scan
 from sidelight.phantom.study import simulate_study
 
 SCANNER = Scanner(pixel_mm=1.25, thickness_mm=2.5, step_mm=2.5)
+EMPTY_RECTUM_NODES = 9
 
 
 def chest(seed: int = 0) -> Volume:
@@ -54,6 +55,7 @@ def unprepared_abdomen(seed: int = 0) -> Volume:
     course = draw_course(rng, patient.build, patient.wander)
     nodes, radii_mm = course.nodes_lps_mm, 0.65 * course.radii_mm
     canvas.balls(nodes, radii_mm + 2, 30)
+    nodes, radii_mm = nodes[EMPTY_RECTUM_NODES:], radii_mm[EMPTY_RECTUM_NODES:]
     canvas.balls(nodes, radii_mm, -40)
     specks = nodes[:, None] + rng.normal(0, 0.35, (len(nodes), 25, 3)) * radii_mm[:, None, None]
     canvas.balls(specks, rng.uniform(0.8, 2.2, specks.size // 3), -750)
