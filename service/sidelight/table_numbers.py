@@ -18,6 +18,7 @@ _DECIMAL_COMMA = re.compile(rf"[+-]?\d*,\d+{_EXPONENT}")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[ ',.])\d{3}(?:(?P=group)\d{3})*([.,]\d+)?")
 _TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\xa0\u202f\u2009\u2019", "-   '")
+_TYPOGRAPHY |= {ord(sign) + 0xFEE0: ord(sign) for sign in "0123456789+-.,"}  # Full-width forms.
 _OTHER_MARK = {".": ",", ",": "."}
 
 

@@ -12,7 +12,7 @@ from typing import IO, BinaryIO, TextIO
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from sidelight import workbook
 from sidelight.errors import UnusableInputError
@@ -24,9 +24,11 @@ from sidelight.table_numbers import (
     parse_numbers,
     to_numbers,
 )
+from sidelight.table_rows import data_rows, is_comment
 
 __all__ = [
     "find_column",
+    "inert",
     "is_missing",
     "parse_numbers",
     "read_rows",
@@ -43,7 +45,7 @@ MAX_CELLS = 25_000_000
 HEAD_LINES = 60  # The header is looked for in these.
 HEAD_CHARACTERS = 1 << 20
 SEPARATORS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODINGS = ["utf-8", "windows-1252"]  # Unless a byte-order mark says otherwise.
 SPARE_COLUMNS = 2  # Read past the header, to catch rows whose cells have shifted.
 
 _FORMULA_START = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
@@ -82,7 +84,7 @@ def read_rows(
     width = len(grid.header)
     cells = _strip(grid.cells)
     filled = cells != ""
-    keep = _data_rows(cells, filled, grid.header)
+    keep = data_rows(cells, filled, grid.header)
     cells, filled, lines = cells[keep], filled[keep], grid.lines[keep]
     problems = {
         int(line): f"The row has more cells than the header's {width}. "
@@ -175,20 +177,19 @@ def _require_size(lines: int, columns: int, name: str) -> None:
 def _find_header(head: list[list[str]], wanted: set[str]) -> tuple[int, int] | None:
     """How many wanted names the header holds, and its place among the first rows."""
     rows = [[cell.strip() for cell in row[: MAX_COLUMNS + 1] if cell.strip()] for row in head]
-    matches = [(len(wanted & set(map(_key, row))), len(row)) for row in rows]
+    matches = [
+        (len(wanted & set(map(_key, row))), bool(row) and not is_comment(row[0]), len(row))
+        for row in rows
+    ]
     if matches and max(matches)[0]:
         return max(matches)[0], matches.index(max(matches))
-    candidates = {i: row for i, row in enumerate(rows) if row and not _is_comment(row[0])}
+    candidates = {i: row for i, row in enumerate(rows) if row and not is_comment(row[0])}
     widest = max(map(len, candidates.values()), default=0)
     for place, row in candidates.items():
         if 2 * len(row) > widest:
             mostly_numbers = 2 * sum(map(is_number, row)) > len(row)
             return None if mostly_numbers else (0, place)
     return None
-
-
-def _is_comment(first_cell: str) -> bool:
-    return first_cell.startswith("#") and first_cell != "#"
 
 
 def _no_header(name: str) -> UnusableInputError:
@@ -220,12 +221,13 @@ def _read_workbook(data: bytes, name: str, wanted: set[str]) -> _Grid:
 
 
 def _read_delimited(data: bytes, name: str, wanted: set[str]) -> _Grid:
-    decoded = from_bytes(data, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    text = UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
+    if "\0" in text:
         raise UnusableInputError(
-            "table_unreadable", f"{name} is not text in a known encoding. Save it as CSV UTF-8."
+            "table_unreadable",
+            f"{name} holds NUL bytes, so it is no plain table. Save it as CSV UTF-8 or XLSX.",
         )
-    text = text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
     line_count = text.count("\n") + (not text.endswith("\n"))
     try:
         separator, head, place, header_end = _find_layout(text, name, wanted)
@@ -270,28 +272,14 @@ def _find_layout(text: str, name: str, wanted: set[str]) -> tuple[str, list[list
         if header := _find_header(head, wanted):
             matches, place = header
             width = len(head[place])
+            if width == 1 and not matches and set(head[place][0]) & set(SEPARATORS):
+                continue  # Not split, so this separator is the wrong one.
             agreeing = sum(len(row) == width for row in head[place:])
             rank = (matches, width > 1, agreeing, width)
             layouts.append((rank, (separator, head, place, rows[place][1])))
     if not layouts:
         raise _no_header(name)
     return max(layouts, key=lambda layout: layout[0])[1]
-
-
-def _data_rows(cells: np.ndarray, filled: np.ndarray, header: list[str]) -> np.ndarray:
-    """Not blank rows, repeats of the header, comments, or notes set apart below the table."""
-    counts = filled.sum(axis=1)
-    keep = counts > 0
-    for row in np.flatnonzero(cells[:, 0] == header[0]):
-        keep[row] &= cells[row, : len(header)].tolist() != header
-    if len(header) > 2 and (counts > 1).any():
-        last_full = np.flatnonzero(counts > 1)[-1]
-        blank_after = np.flatnonzero(counts[last_full:] == 0)
-        notes_from = last_full + blank_after[0] if blank_after.size else len(cells)
-        for row in np.flatnonzero((counts == 1) & filled[:, 0]):
-            text = cells[row, 0]
-            keep[row] = not (" " in text and (_is_comment(text) or row > notes_from))
-    return keep
 
 
 def _distinct(titles: list[str], wanted: set[str], name: str) -> list[str]:

@@ -16,16 +16,16 @@ from typing import Any
 
 from sidelight.errors import UnusableInputError
 
-SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # XLSX and ODS; the older XLS.
+SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # XLSX, and the older XLS.
 MAX_UNPACKED_MB = 400
 MAX_MEMORY_MB = 1024
 MAX_CPU_SECONDS = 30
-UNREADABLE = 3  # The child's exit status.
+TOO_LARGE = 3  # The child's exit status.
 
 
 def read_sheets(data: bytes, name: str) -> dict[str, list[list[str]]]:
     """Each visible sheet that holds anything, from its first row."""
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as archive:
+    with suppress(zipfile.BadZipFile, NotImplementedError, ValueError), zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_MB << 20:
             raise UnusableInputError(
                 "table_too_large", f"{name} unpacks to more than the limit of {MAX_UNPACKED_MB} MB."
@@ -33,16 +33,16 @@ def read_sheets(data: bytes, name: str) -> dict[str, list[list[str]]]:
     child = subprocess.run(
         [sys.executable, "-P", "-m", __name__], input=data, capture_output=True, check=False
     )
-    if child.returncode == UNREADABLE:
-        raise UnusableInputError(
-            "table_unreadable",
-            f"{name} is damaged, has a password or is not a workbook. Save it as XLSX or CSV.",
-        )
-    if child.returncode:
+    if child.returncode < 0 or child.returncode == TOO_LARGE:  # A cap ends it with a signal.
         raise UnusableInputError(
             "table_too_large",
             f"{name} needs more than the limit of {MAX_MEMORY_MB} MB or {MAX_CPU_SECONDS} s to "
             "open. Delete any cells far from the table, or save it as CSV.",
+        )
+    if child.returncode:
+        raise UnusableInputError(
+            "table_unreadable",
+            f"{name} is damaged, has a password or is not a workbook. Save it as XLSX or CSV.",
         )
     return json.loads(child.stdout)
 
@@ -52,7 +52,7 @@ def _text(value: Any) -> str:
         return f"{value:.15g}"  # The digits that a spreadsheet shows.
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
-    return str(value)
+    return str(value).replace("\xa0", " ")
 
 
 def _cells(sheet: Any) -> list[list[str]]:
@@ -65,8 +65,19 @@ def _cells(sheet: Any) -> list[list[str]]:
     return rows
 
 
+def _with_errors_as_text(data: bytes) -> io.BytesIO:
+    """The parser reads #DIV/0! as a blank, which would pass for a value that nobody entered."""
+    if not data.startswith(SIGNATURES[0]):
+        return io.BytesIO(data)
+    copy = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as source, zipfile.ZipFile(copy, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(b' t="e"', b' t="str"'))
+    return io.BytesIO(copy.getvalue())
+
+
 def _convert() -> None:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     caps = {
         resource.RLIMIT_DATA: MAX_MEMORY_MB << 20,
@@ -76,17 +87,18 @@ def _convert() -> None:
     for kind, cap in caps.items():
         with suppress(ValueError):  # A lower cap is in force already.
             resource.setrlimit(kind, (cap, cap))
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
-        sheets = {
-            sheet.name: _cells(book.get_sheet_by_name(sheet.name))
-            for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
-        }
-    except CalamineError:
-        sys.exit(UNREADABLE)
+    book = CalamineWorkbook.from_filelike(_with_errors_as_text(sys.stdin.buffer.read()))
+    sheets = {
+        sheet.name: _cells(book.get_sheet_by_name(sheet.name, load_merged_cells=True))
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible
+    }
     sys.stdout.write(json.dumps({title: rows for title, rows in sheets.items() if rows}))
 
 
 if __name__ == "__main__":
-    _convert()
+    try:
+        _convert()
+    except Exception as error:
+        is_large = isinstance(error, MemoryError) or "limit exceeded" in str(error)
+        sys.exit(TOO_LARGE if is_large else repr(error))

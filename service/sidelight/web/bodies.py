@@ -2,12 +2,14 @@
 
 import codecs
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import pydantic_core
 from flask import Request, abort
 from flask.json.provider import JSONProvider
 from werkzeug.routing import IntegerConverter, Map
+from werkzeug.utils import cached_property
+from werkzeug.wsgi import LimitedStream, get_input_stream
 
 from sidelight.web.context import current
 
@@ -30,7 +32,23 @@ def _from_numpy(value: Any) -> Any:
     return value.tolist()
 
 
+class _CappedStream(LimitedStream):
+    def readall(self) -> bytes:
+        """Werkzeug would pass off the start of an overlong chunked body as the whole."""
+        data = super().readall()
+        if self.is_exhausted:
+            abort(413)
+        return data
+
+
 class GuardedRequest(Request):
+    @cached_property
+    def stream(self) -> IO[bytes]:
+        if self.content_length is None and self.environ.get("wsgi.input_terminated"):
+            limit = self.max_content_length or 0
+            return cast(IO[bytes], _CappedStream(self.input_stream, limit, is_max=True))
+        return get_input_stream(self.environ, max_content_length=self.max_content_length)
+
     def on_json_loading_failed(self, e: ValueError | None) -> Any:
         if e is None:
             abort(415, "Send JSON, with the header 'Content-Type: application/json'.")
