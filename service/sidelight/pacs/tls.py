@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from sidelight.errors import UnusableInputError
 from sidelight.settings import Destination, DicomSettings
@@ -12,13 +13,19 @@ def server_context(dicom: DicomSettings) -> ssl.SSLContext | None:
     """With `tls_authority`, a caller must show a certificate that the authority signed."""
     if dicom.tls_certificate is None:
         return None
+    context = own_context("[dicom]", dicom.tls_certificate, dicom.tls_key)
+    if dicom.tls_authority:
+        with _reading("[dicom]"):
+            context.load_verify_locations(dicom.tls_authority)
+        context.verify_mode = ssl.CERT_REQUIRED
+    return context
+
+
+def own_context(section: str, certificate: Path, key: Path | None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
-    with _reading("[dicom]"):
-        context.load_cert_chain(dicom.tls_certificate, dicom.tls_key, password="")
-        if dicom.tls_authority:
-            context.load_verify_locations(dicom.tls_authority)
-            context.verify_mode = ssl.CERT_REQUIRED
+    with _reading(section):
+        context.load_cert_chain(certificate, key, password="")
     return context
 
 

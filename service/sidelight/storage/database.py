@@ -51,13 +51,17 @@ def open_database(settings: Settings) -> Database:
     try:
         migrate(engine)
     except DBAPIError as error:
-        cause = str(error.orig).splitlines()[0]
-        raise TemporaryError("no_database", f"The database can't be opened: {cause}") from None
+        raise unreachable(error) from None
     except CommandError as error:
         raise UnusableInputError(
             "newer_database", f"A newer Sidelight wrote this database; upgrade this one. {error}"
         ) from None
     return Database(engine)
+
+
+def unreachable(error: DBAPIError) -> TemporaryError:
+    cause = str(error.orig).partition("\n")[0]
+    return TemporaryError("no_database", f"The database can't be opened: {cause}")
 
 
 def connect(settings: Settings) -> Engine:
