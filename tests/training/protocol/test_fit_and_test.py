@@ -156,6 +156,16 @@ def test_wrong_usage_exits_with_2(table, tmp_path, arguments, message):
     assert message in train("fit", table, *arguments, "--out", tmp_path / "model", status=2)
 
 
+def test_follow_up_makes_a_survival_model_and_is_no_feature(tmp_path):
+    table = patient_table(45)
+    table["months"] = 60 - 25 * table.label + 20 * np.sin(table.index)
+    path, folder = saved(table, tmp_path / "t.csv"), tmp_path / "model"
+    output = train("fit", path, *ROLES[:4], "--time", "months", "--horizon", 48, "--out", folder)
+    assert "Horizon:  48" in output and "months" not in card_of(folder)["features"]
+    for command in ("compare", "pitfalls"):
+        assert "censoring" in train(command, path, "--recipe", folder / "recipe.json", status=1)
+
+
 def test_the_smallest_allowed_table_goes_all_the_way(tmp_path):
     recipe = PATIENTS.changed(design={"classifier": "rbf-svm"})
     fit(saved(patient_table(12, shift=1), tmp_path / "t.csv"), recipe, tmp_path / "model")

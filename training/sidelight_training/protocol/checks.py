@@ -37,6 +37,14 @@ def require_both_classes(data: Dataset, fewest: int, where: str) -> None:
             )
 
 
+def refuse_follow_up(data: Dataset) -> None:
+    """For work with plain classifiers, which would take a censored patient for a negative."""
+    if data.times is not None:
+        raise UnusableInputError(
+            "bad_recipe", "This recipe has follow-up times, and only `fit` allows for censoring."
+        )
+
+
 def refuse_copied_patients(cohorts: Sequence[Cohort]) -> None:
     ids = np.concatenate([cohort.data.patient_ids for cohort in cohorts])
     distinct, counts = np.unique(ids, return_counts=True)

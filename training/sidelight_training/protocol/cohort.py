@@ -14,6 +14,7 @@ from sidelight.inference.feature import Feature
 from sidelight.tables import find_column, read_table, require_column, to_numbers
 from sidelight_training.protocol.census import read_inventory, take_census
 from sidelight_training.protocol.columns import (
+    FOLLOW_UP,
     Columns,
     read_columns,
     read_flags,
@@ -132,6 +133,8 @@ def _notes(left_out: Mapping[str, str], roles: Mapping[str, str], data: Dataset)
     """What was decided without being asked."""
     listed = ", ".join(f"{title} ({reason})" for title, reason in left_out.items())
     notes = [f"Not used as features: {listed}."] if listed else []
+    if FOLLOW_UP in left_out.values() and "time" not in roles:
+        notes.append("If some patients are censored, name their follow-up with `fit --time`.")
     if data.detection and "lesion" not in roles:
         notes.append("No lesion column was named, so each positive row counts as a lesion.")
     if data.detection and "volume" not in roles:

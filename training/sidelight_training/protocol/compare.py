@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sidelight_training.protocol.bootstrap import patient_intervals
+from sidelight_training.protocol.checks import refuse_follow_up
 from sidelight_training.protocol.dataset import Dataset
 from sidelight_training.protocol.fit import record_run
 from sidelight_training.protocol.folds import describe_folds, leave_patients_out, sharing_cores
@@ -35,6 +36,7 @@ def compare(
 ) -> list[Standing]:
     """Best first. Each gets the figures that `fit` would give it, and counts as a run."""
     data = sealed.training
+    refuse_follow_up(data)
     fold = leave_patients_out(data.patients, data.labels, recipe.folds, recipe.seed)
     recipes = [with_classifier(recipe, name) for name in classifiers]
     selections: dict[tuple[str, ...], tuple[Dataset, OuterFolds]] = {}

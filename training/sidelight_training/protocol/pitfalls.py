@@ -12,7 +12,11 @@ import pandas as pd
 
 from sidelight_training.classifiers.design import Design
 from sidelight_training.classifiers.preprocessing import Preprocessor
-from sidelight_training.protocol.checks import FEWEST_TRAINING_PATIENTS, require_both_classes
+from sidelight_training.protocol.checks import (
+    FEWEST_TRAINING_PATIENTS,
+    refuse_follow_up,
+    require_both_classes,
+)
 from sidelight_training.protocol.dataset import Dataset
 from sidelight_training.protocol.figures import point_figures
 from sidelight_training.protocol.folds import (
@@ -70,6 +74,7 @@ def run_pitfalls(
     training: Dataset, recipe: Recipe, repeats: int = 5, progress: Progress = no_progress
 ) -> Pitfalls:
     """Figures are means over `repeats` random splits; the third experiment has only its own."""
+    refuse_follow_up(training)
     require_both_classes(training, 2 * FEWEST_TRAINING_PATIENTS, "the training side")
     recipe = recipe.changed(
         design=FISHER,

@@ -145,6 +145,8 @@ def print_card(card: Card, folder: Path) -> None:
     facts, figures = card.provenance, evaluations(card)
     print_sealing(facts, facts["notes"])
     click.echo(f"Model:    {card.classifier} on {', '.join(card.features)}")
+    if horizon := card.extras.get("survival", {}).get("horizon"):
+        click.echo(f"Horizon:  {horizon:g}, in the unit of the follow-up column")
     print_table(figure_table(figures))
     lines = [
         *caveats(figures),
