@@ -19,7 +19,14 @@ class ReadingCache:
         card = model.card
         # An image that a person replaced keeps its UID, but not its file.
         files = tuple(instance.path for instance in stack.instances)
-        key = stack.id, hash(files), card.version, card.threshold, str(card.checksums)
+        key = (
+            stack.id,
+            stack.header_position,
+            hash(files),
+            card.version,
+            card.threshold,
+            str(card.checksums),
+        )
         reading = self._readings.pop(key, None) or read()
         if reading.repeatable:
             self._readings[key] = reading

@@ -36,8 +36,8 @@ def collect_marks(
         reading = readings[index]
         for found, axial, cube in zip(view.findings, reading.slices, reading.cubes, strict=True):
             number, explanation = len(marks) + 1, found.explanation
-            # Rounded once, so that the size shown and its category agree. Down keeps 9.47 small.
-            found = replace(found, diameter_mm=math.floor(found.diameter_mm * 10 + 1e-6) / 10)
+            # Rounded once, so that the size shown and its category agree.
+            found = replace(found, diameter_mm=round(found.diameter_mm, 1))
             distance_mm = found.distance_from_anus_mm
             marks.append(
                 Mark(

@@ -39,7 +39,7 @@ class StackReading:
 
 
 def read_stack(stack: Stack, model: Model, keep_volume: KeepVolume | None = None) -> StackReading:
-    # Late, so that a study with nothing to analyse does not wait for the compiler.
+    # Late, so that a process that only reports a failure need not load the compiler.
     from sidelight.colon.reading import read_view
 
     try:
@@ -112,13 +112,14 @@ def grid_of(volume: Volume) -> Grid:
 
 def _describe_reading(stack: Stack, assembly: Assembly, view: ViewReading) -> SeriesResult:
     if view.distension is not Distension.DISTENDED:
-        status = Status.DECLINED
+        status, notes = Status.DECLINED, view.notes + assembly.notes
     else:
+        notes = assembly.notes + view.notes
         status = Status.ANALYZED if assembly.complete and not view.unexamined else Status.PARTIAL
     silhouette = view.silhouette and SilhouetteGrid(
         origin_xz_mm=view.silhouette.origin_xz_mm, spacing_xz_mm=view.silhouette.spacing_xz_mm
     )
-    return describe_stack(stack, status, *view.notes, *assembly.notes).model_copy(
+    return describe_stack(stack, status, *notes).model_copy(
         update={
             "fingerprint": assembly.volume.fingerprint,
             "grid": grid_of(assembly.volume),

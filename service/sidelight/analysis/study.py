@@ -178,7 +178,7 @@ def _conclude(
             series = series.model_copy(update={"status": Status.FAILED})
         draft.series.append(series)
         label = series.label.capitalize()
-        draft.notes += [Note(note.code, f"{label}: {note.message}") for note in series.notes]
+        draft.notes += [Note(note.code, f"{label} scan. {note.message}") for note in series.notes]
     draft.notes += input_notes
     if outcome.status.examined:
         draft.marks, draft.pixels, draft.size_category = collect_marks(stacks, readings, model.card)

@@ -1,8 +1,13 @@
 """`sidelight analyze`: the service's job, on folders."""
 
+import atexit
+import gc
 import hashlib
+import multiprocessing
 import re
+import warnings
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
@@ -10,7 +15,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Table
 
-from sidelight.analysis.study import analyze_study
+from sidelight.analysis.study import analyze_study, warm_up
 from sidelight.errors import UnusableInputError
 from sidelight.imaging.grouping import counted
 from sidelight.imaging.headers import Files, read_files, split_by_study
@@ -20,6 +25,7 @@ from sidelight.reports import wording
 from sidelight.reports.result import Status, StudyResult
 
 FILES_NAMED = 10
+FILES_WORTH_A_PROCESS = 400
 
 _STYLES = {Status.ANALYZED: "bold", Status.PARTIAL: "bold yellow"}
 
@@ -44,13 +50,15 @@ def command(paths: tuple[Path, ...], out: Path, bundle: Path | None) -> None:
     The exit status is 1 if any study was declined or failed.
     """
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    files = read_files(_files_under(paths, skip=out))
+    atexit.register(gc.freeze)  # Collecting the compiler's objects would delay the exit.
+    warnings.filterwarnings("ignore", module="pydicom")  # Slips in headers that we tolerate.
+    model = _model(bundle)
+    files = _read_while_warming_up(list(_files_under(paths, skip=out)), model)
     for path in files.damaged[:FILES_NAMED]:
         click.echo(f"Cut short or damaged: {click.format_filename(path)}", err=True)
     studies = split_by_study(files)
     if not studies:
         raise UnusableInputError("no_images", _why_no_study(files))
-    model = _model(bundle)
     results = []
     for study_uid, study in studies.items():
         folder = out / _folder_name(study_uid)
@@ -74,6 +82,20 @@ def _files_under(paths: Iterable[Path], skip: Path) -> Iterator[Path]:
                 given += path.iterdir()
             elif path.is_file() or not path.exists():
                 yield path
+
+
+def _read_while_warming_up(paths: list[Path], model: Model) -> Files:
+    """Both hold the GIL, so the headers are read by a copy of this process."""
+    if len(paths) < FILES_WORTH_A_PROCESS:
+        return read_files(paths)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as copy:
+        files = copy.submit(read_files, paths)
+        gc.disable()  # Loading makes many objects and no garbage.
+        try:
+            warm_up(model)
+        finally:
+            gc.enable()
+        return files.result()
 
 
 def _why_no_study(files: Files) -> str:

@@ -23,6 +23,7 @@ from pydicom.valuerep import TEXT_VR_DELIMS
 from sidelight.errors import UnusableInputError
 
 MAX_ELEMENTS = 20_000
+MAX_TEXT_BYTES = 4096
 MAX_VALUE_BYTES = 64 * 2**20
 MAX_INFLATED_BYTES = 512 * 2**20
 
@@ -48,7 +49,10 @@ class Wanted:
             if number in self.sequences:
                 values[self.keywords[number]] = [self.pick(item) for item in dataset[tag].value]
             elif number in self.keywords:
-                values[self.keywords[number]] = element.value or b""
+                value = element.value or b""
+                if not isinstance(value, bytes) or len(value) > MAX_TEXT_BYTES:
+                    raise ValueError("not a plain value")
+                values[self.keywords[number]] = value
         return values
 
 

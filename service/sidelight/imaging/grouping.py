@@ -5,6 +5,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+
 from sidelight.errors import UnusableInputError
 from sidelight.imaging.headers import CT_CLASSES, Frame, Instance
 from sidelight.imaging.stack import Stack, has_geometry, series_name
@@ -13,6 +15,7 @@ from sidelight.notes import Note
 COSINE_TOLERANCE = 0.002
 SPACING_TOLERANCE = 0.001
 MAX_STACKS_IN_SERIES = 64
+COMPARED_BYTES = 8 * 2**20
 
 _LOCALIZER = re.compile(r"LOCALIZER|SCOUT|TOPO")
 _PROJECTION = re.compile(r"\b(MIP|MINIP|MIN IP|VRT|PROJECTION IMAGE|SCREEN SAVE)\b")
@@ -59,12 +62,26 @@ def _better_copy(one: Instance, other: Instance) -> Instance:
     places = {
         (copy.series_uid, copy.frames()[0].numbers("ImagePositionPatient")) for copy in copies
     }
-    if len(places) > 1:
+    if len(places) > 1 or _pixels_differ(one, other):
         raise UnusableInputError(
             "conflicting_images",
             "Different images share one SOP Instance UID. Correct them at their source.",
         )
     return max(copies, key=lambda copy: copy.path.stat().st_size, default=one)
+
+
+def _pixels_differ(*copies: Instance) -> bool:
+    """Only where both are uncompressed, and as far as both go: a copy may have been cut short."""
+    syntaxes = {copy.attributes.transfer_syntax for copy in copies}
+    if not syntaxes <= {ExplicitVRLittleEndian, ImplicitVRLittleEndian}:
+        return False
+    starts = []
+    for copy in copies:
+        with copy.path.open("rb") as file:
+            file.seek(copy.attributes.pixel_offset or 0)
+            starts.append(file.read(min(copy.attributes.pixel_length, COMPARED_BYTES)))
+    shorter, longer = sorted(starts, key=len)
+    return not longer.startswith(shorter)
 
 
 def find_stacks(instances: Iterable[Instance]) -> tuple[list[Stack], list[Note]]:
@@ -95,7 +112,7 @@ def _why_not_a_slice(frame: Frame) -> tuple[str, str] | None:
         return "localizer_left_out", "localizer"
     if _PROJECTION.search(frame.image_type) or (frame.instance.short("SamplesPerPixel") or 1) > 1:
         return "image_left_out", "projection or screen picture"
-    if frame.instance.attributes.pixel_offset is None and 0 in frame.shape:
+    if frame.instance.attributes.pixel_offset is None:
         return "damaged_files", "the file is cut short"
     if 0 in frame.shape or not has_geometry(frame):
         return "image_left_out", "no geometry"

@@ -136,8 +136,7 @@ class Files:
 def read_instance(path: Path) -> Instance:
     attributes = read_attributes(path, _WANTED)
     keywords = ("StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID")
-    raw = [attributes.values.get(keyword) for keyword in keywords]
-    uids = [as_text(value) if isinstance(value, bytes) else "" for value in raw]
+    uids = [as_text(attributes.values.get(keyword)) for keyword in keywords]
     if not all(map(_UID.fullmatch, uids)):
         raise UnusableInputError("damaged", "The file does not say where it belongs.")
     return Instance(path, attributes, *uids)

@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sidelight.errors import UnusableInputError
@@ -83,16 +83,20 @@ def _is_reformat(stack: Stack) -> bool:
 
 
 def _by_position(stacks: Sequence[Stack]) -> dict[Position, list[Stack]]:
-    """Headers decide, unless they all agree and the descriptions tell two positions apart.
+    """Patient Position decides, unless it is the same throughout and other signs are not.
 
     That is what a scanner writes when the patient turns over and nobody tells it.
     """
-    described = {stack: stack.described_position or stack.header_position for stack in stacks}
-    one_header = len({stack.header_position for stack in stacks}) == 1
-    by_description = one_header and len(set(described.values())) > 1
+    positions = {stack: stack.header_position for stack in stacks}
+    if len(set(positions.values())) == 1:
+        turned = [replace(stack, trusts_stated_position=False) for stack in stacks]
+        pictured = {stack: stack.header_position for stack in turned}
+        described = {stack: stack.described_position or positions[stack] for stack in stacks}
+        differing = (signs for signs in (pictured, described) if len(set(signs.values())) > 1)
+        positions = next(differing, positions)
     groups = defaultdict(list)
-    for stack in stacks:
-        groups[described[stack] if by_description else stack.header_position].append(stack)
+    for stack, position in positions.items():
+        groups[position].append(stack)
     return groups
 
 

@@ -39,6 +39,7 @@ class Stack:
     frames: tuple[Frame, ...]
     corners_lps_mm: NDArray[np.float64]
     axes: NDArray[np.float64]
+    trusts_stated_position: bool = True
 
     @classmethod
     def of(cls, frames: Sequence[Frame]) -> "Stack":
@@ -103,9 +104,13 @@ class Stack:
 
     @cached_property
     def header_position(self) -> Position:
-        """How the coordinates lie to gravity. A scanner's picture has the table at its bottom."""
-        if stated := _HEADER_POSITIONS.get(self.frames[0].text("PatientPosition")[2:]):
-            return stated
+        """How the coordinates lie to gravity."""
+        stated = _HEADER_POSITIONS.get(self.frames[0].text("PatientPosition")[2:])
+        return stated if stated and self.trusts_stated_position else self.pictured_position
+
+    @property
+    def pictured_position(self) -> Position:
+        """A scanner's picture has the table at its bottom."""
         left, back, _ = self.axes[1]
         if abs(back) >= abs(left):
             return Position.SUPINE if back > 0 else Position.PRONE

@@ -110,5 +110,6 @@ def _contribution(contribution: FeatureContribution) -> Item:
     # In braces, any unit is valid UCUM.
     units = Code("{" + unit.replace(" ", "_") + "}", unit, "UCUM") if unit else NO_UNITS
     value = number(INFERRED_FROM, _own(feature, label), contribution.value, units)
+    measured = [] if contribution.value is None else [value]
     name = _own(f"c.{feature}", f"Contribution: {label}")
-    return number(CONTAINS, name, contribution.log_odds, _LOG_ODDS, [value])
+    return number(CONTAINS, name, contribution.log_odds, _LOG_ODDS, measured)

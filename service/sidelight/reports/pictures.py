@@ -18,22 +18,25 @@ from sidelight.reports.canvas import (
     WARNING,
     Box,
     Canvas,
+    Colour,
+    text_width,
     wrap,
 )
+from sidelight.reports.html.overview import silhouette_picture
 from sidelight.reports.html.slices import PLANES, WINDOWS, Plane, slice_picture
 from sidelight.reports.result import Mark, SeriesResult, Status, StudyResult
 
 WIDTH, HEIGHT, MARGIN, TOP, FOOT = 1024, 768, 20, 84, 684
 SLICE_PX, TILE_PX = 436, 140
 REASONS_SHOWN = 15
-LUMEN_GREYS = (235 * (1 - 0.5 ** (np.arange(256) / 25))).astype(np.uint8)
+LUMEN_BRIGHTNESS = 0.8  # Dim enough for the marks to stand out.
 
 
 def summary_picture(result: StudyResult, silhouettes: Sequence[Silhouette | None]) -> Image.Image:
     colour = INK if result.status is Status.ANALYZED else WARNING
     canvas = _page(result, result.headline, result.size_category_sentence or "", colour)
     shown = [(index, one) for index, one in enumerate(silhouettes) if one is not None]
-    side = min(340, (WIDTH - MARGIN) // max(len(shown), 1) - MARGIN)
+    side = min(360, (WIDTH - MARGIN) // max(len(shown), 1) - MARGIN)
     for column, (index, silhouette) in enumerate(shown):
         marks = [mark for mark in result.findings if mark.series_index == index]
         tile = _colon_tile(result.series[index], silhouette, marks, side)
@@ -46,7 +49,7 @@ def summary_picture(result: StudyResult, silhouettes: Sequence[Silhouette | None
             f"{mark.diameter_mm:.1f} mm, score {wording.score(mark)}"
             for mark in sorted(result.findings, key=lambda mark: mark.lesion)
         ]
-        _list(canvas, (left, TOP, WIDTH - MARGIN, below), lines, 14, "marks")
+        _list(canvas, (left, TOP, WIDTH - MARGIN, below), lines, 13, "marks")
     notes = [note.message for note in result.notes]
     _list(canvas, (MARGIN, below, WIDTH - MARGIN, FOOT), notes, 15 if shown else 18, "notes")
     return canvas.image
@@ -78,7 +81,7 @@ def mark_picture(result: StudyResult, mark: Mark, axial: Volume, cube: Volume) -
     return canvas.image
 
 
-def _page(result: StudyResult, title: str, subtitle: str, colour: tuple[int, int, int]) -> Canvas:
+def _page(result: StudyResult, title: str, subtitle: str, colour: Colour) -> Canvas:
     canvas = Canvas(WIDTH, HEIGHT)
     canvas.text(MARGIN, 16, title, 23, colour)
     canvas.text(MARGIN, 52, subtitle, 16)
@@ -146,17 +149,24 @@ class _Tile(Canvas):
         self.image.paste("black", (0, 0, self._side_px, self._side_px))
         self.image.paste(picture.resize(size, Image.Resampling.BILINEAR), (left, top))
         plane, middle = self._plane, self._side_px / 2
-        self.text(4, middle - 8, plane.left, 13, AGAINST)
-        self.text(self._side_px - 4, middle - 8, plane.right, 13, AGAINST, align=1)
-        self.text(middle, 2, plane.top, 13, AGAINST, align=0.5)
-        self.text(middle, self._side_px - 18, plane.bottom, 13, AGAINST, align=0.5)
+        near, far = 8, self._side_px - 8
+        self.badge(near, middle, plane.left, INK)
+        self.badge(far, middle, plane.right, INK)
+        self.badge(middle, near, plane.top, INK)
+        self.badge(middle, far, plane.bottom, INK)
+
+    def badge(self, x: float, y: float, words: str, colour: Colour) -> None:
+        """A short label that can be read on any grey."""
+        reach = text_width(words, 13) / 2 + 3
+        self.draw.rectangle((x - reach, y - 8, x + reach, y + 8), "black")
+        self.text(x, y - 8, words, 13, colour, align=0.5)
 
     def ring(self, mark: Mark) -> tuple[float, float]:
         """Stands clear of the lesion. Returns the place for a label."""
         x, y = self.at(mark.center_lps_mm)
         radius = max((mark.diameter_mm / 2 + 5) * self._px_per_mm, 8)
         self.draw.ellipse((x - radius, y - radius, x + radius, y + radius), outline=MARK, width=2)
-        return x + radius + 2, y - radius - 6
+        return x + radius + 8, y - radius
 
 
 def _slice_tile(volume: Volume, plane: Plane, mark: Mark, side_px: int) -> Image.Image:
@@ -177,7 +187,7 @@ def _colon_tile(
     right, high = origin + spacing * (np.array(silhouette.depth_mm.shape[::-1]) - 0.5)
     box_mm = (left, -high, right, -low)
     tile = _Tile(PLANES["coronal"], box_mm, side_px)
-    tile.show(Image.fromarray(LUMEN_GREYS[silhouette.depth_mm[::-1]]), box_mm)
+    tile.show(silhouette_picture(silhouette).point(lambda grey: LUMEN_BRIGHTNESS * grey), box_mm)
     for gap_z_mm in series.gaps_z_mm:
         bottom, top = (tile.at((0, 0, z_mm))[1] for z_mm in gap_z_mm)
         for x in range(0, side_px, 8):
@@ -188,8 +198,9 @@ def _colon_tile(
         for end in ends:
             tile.draw.circle(end, 3, WARNING)
     for mark in marks:
-        tile.text(*tile.ring(mark), str(mark.lesion), 15, MARK)
-    tile.text(6, 4, series.label.capitalize(), 15)
+        tile.badge(*tile.ring(mark), str(mark.lesion), MARK)
+    label = series.label.capitalize()
+    tile.badge(text_width(label, 13) / 2 + 4, 9, label, INK)
     if series.gaps_z_mm or series.unexamined:
         tile.text(6, side_px - 20, "Red: not examined", 13, WARNING)
     return tile.image
