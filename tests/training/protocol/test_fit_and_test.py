@@ -157,7 +157,7 @@ def test_wrong_usage_exits_with_2(table, tmp_path, arguments, message):
 
 
 def test_follow_up_makes_a_survival_model_and_is_no_feature(tmp_path):
-    table = patient_table(45)
+    table = patient_table(66)
     table["months"] = 60 - 25 * table.label + 20 * np.sin(table.index)
     path, folder = saved(table, tmp_path / "t.csv"), tmp_path / "model"
     output = train("fit", path, *ROLES[:4], "--time", "months", "--horizon", 48, "--out", folder)
