@@ -13,7 +13,7 @@ class WorkbenchPage:
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.on("console", lambda m: m.type == "error" and self.errors.append(m.text))
         self.page.goto(address)
-        self.page.locator("#scores label").first.wait_for()
+        self.page.locator("#observations :is(td, img)").first.wait_for()
         self.settle()
 
     def settle(self):

@@ -23,7 +23,7 @@ def test_sealed_values_change_nothing_that_is_shown(open_table):
     def shown(bench):
         rows = {"view": bench.view, "rows": list(range(20))}
         answers = [bench.job("projection", bench.view), bench.job("feature-map", bench.view)]
-        return [*answers, bench.call("histograms", rows), bench.run()["margins"]]
+        return [*answers, bench.job("scores", rows), bench.run()["margins"]]
 
     frame, first = mixed_table(), open_table()
     before = shown(first)
@@ -110,7 +110,7 @@ def test_rows_list_selected_first_and_sort_as_numbers(bench):
 
 
 def test_histograms_count_each_side_without_the_gaps(bench):
-    histograms = bench.call("histograms", {"view": bench.view, "rows": list(range(10))})
+    histograms = bench.job("scores", {"view": bench.view, "rows": list(range(10))})["histograms"]
     known = ~np.isnan(bench.table.data.values)
     assert [sum(each["chosen"]) for each in histograms] == known[:10].sum(axis=0).tolist()
     assert [sum(each["rest"]) for each in histograms] == known[10:].sum(axis=0).tolist()

@@ -27,10 +27,12 @@ class Preprocessor:
 
     @classmethod
     def fit(cls, rows: np.ndarray, scaling: Scaling = "standard", unit_rows: bool = False) -> Self:
-        gaps = np.isnan(rows)
-        known = np.where(gaps.all(axis=0), 0.0, rows)
-        fill = (np.nanmedian if gaps.any() else np.median)(known, axis=0)
-        filled = np.where(gaps, fill, rows)
+        filled, fill = np.array(rows, dtype=float, order="F"), np.zeros(rows.shape[1])
+        for number, column in enumerate(filled.T):
+            gaps = np.isnan(column)
+            if not gaps.all():
+                fill[number] = np.median(column[~gaps], overwrite_input=True)
+            column[gaps] = fill[number]
         if scaling == "standard":
             offset, scale = filled.mean(axis=0), filled.std(axis=0)
         elif scaling == "range":

@@ -126,10 +126,6 @@ def _add_views(app: Flask, work: Work) -> None:
     def column() -> Response:
         return _answer(observations.column_values(work, _body(choices.ColumnRequest)))
 
-    @app.post("/api/histograms")
-    def histograms() -> Response:
-        return _answer(views.histograms(work, _body(choices.Comparison)))
-
     @app.get("/api/thumbnails/<int:row>")
     def thumbnail(row: int) -> Response:
         return Response(thumbnail_png(work.table, row) or abort(404), mimetype="image/png")
@@ -187,7 +183,7 @@ def _add_jobs(app: Flask, work: Work, jobs: Jobs) -> None:
         return {"number": runs.run(work, asked, progress), "work": _saved(work)}
 
     def freeze(work: Work, asked: choices.FreezeRequest, progress: Progress) -> dict[str, Any]:
-        freezing.freeze(work, asked.run, progress)
+        freezing.freeze(work, asked.run, asked.evidence.strip(), progress)
         return _saved(work)
 
     kinds: dict[str, tuple[type[BaseModel], Callable[[Work, Any, Progress], Any]]] = {

@@ -80,3 +80,4 @@ class RunRequest(Choice):
 
 class FreezeRequest(Choice):
     run: int
+    evidence: str = Field(default="", max_length=500)

@@ -10,13 +10,15 @@ from sidelight_training.protocol.recipe import Recipe
 from sidelight_training.workbench.work import Frozen, Work
 
 
-def freeze(work: Work, run: int, progress: Progress) -> None:
+def freeze(work: Work, run: int, evidence: str, progress: Progress) -> None:
     if not work.recipe_file(run).is_file():
         raise UnusableInputError("no_such_run", f"There is no run {run}.")
     recipe = Recipe.load(work.recipe_file(run))
+    recipe = recipe.changed(evidence=evidence or recipe.evidence)
     card = fit(work.table.sources, recipe, work.model_folder(run), progress=progress).card
+    recipe.save(work.recipe_file(run))
     figures = card.lopo.model_dump()
-    summary = f"Frozen and untested. AUROC {figures['auroc']:.3f} by {figures['folds']}."
+    summary = f"Frozen, with an AUROC of {figures['auroc']:.3f} by {figures['folds']}."
     if card.extras["holds_training_rows"]:
         summary += " The graph holds training rows: keep it as private as the table."
     with work.changing() as saved:

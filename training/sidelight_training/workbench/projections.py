@@ -15,7 +15,7 @@ from sidelight_training.protocol.method import Progress
 from sidelight_training.workbench import layouts
 
 JUDGED_ROWS = 600
-FLATTERS = "It was learned from these rows' labels, so the separation flatters."
+FLATTERS = "Learned from these labels, so the separation flatters."
 
 
 @dataclass(frozen=True)

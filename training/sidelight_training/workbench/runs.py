@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, logit
 from sklearn.metrics import roc_curve
 
@@ -32,10 +33,10 @@ from sidelight_training.workbench.work import Work
 MOST_TRAINING_ROWS = {
     "kernel-fisher": 6000,
     "knn": 20_000,
-    "forest": 4000,
-    "boosting": 10_000,
+    "forest": 3000,
+    "boosting": 8000,
     "rbf-svm": 2500,
-    "mlp": 10_000,
+    "mlp": 5000,
 }
 ROC_POINTS = np.linspace(0, 1, 201) ** 1.5
 
@@ -131,10 +132,9 @@ def _joined(outcomes: list[Outcome], field: str) -> np.ndarray:
 
 
 def _by_row(outcomes: list[Outcome], field: str, count: int) -> np.ndarray:
-    """Each row's mean over the splits that held it out, or NaN."""
-    rows = _joined(outcomes, "rows")
-    times = np.bincount(rows, minlength=count)
-    return np.bincount(rows, _joined(outcomes, field), count) / np.where(times, times, np.nan)
+    """Each row's median over the splits that held it out, or NaN."""
+    values = pd.Series(_joined(outcomes, field), index=_joined(outcomes, "rows"))
+    return values.groupby(level=0).median().reindex(range(count)).to_numpy()
 
 
 def _measure(

@@ -11,9 +11,10 @@ import pandas as pd
 from sidelight.errors import UnusableInputError
 from sidelight.prostate.stage import Stage, read_stage
 from sidelight.tables import find_column, read_table, require_column
+from sidelight_training.classifiers.base import varying_columns
 from sidelight_training.protocol.checks import refuse_label_copies
 from sidelight_training.protocol.cohort import ROLES
-from sidelight_training.protocol.columns import read_columns, read_ids
+from sidelight_training.protocol.columns import decode, read_columns, read_ids
 from sidelight_training.protocol.dataset import Dataset
 from sidelight_training.protocol.recipe import Recipe
 from sidelight_training.protocol.sealing import Sealed, Sources, seal_table
@@ -64,7 +65,7 @@ class Table:
         codes, left_out = _sort_other_columns(sealed, recipe, roles)
         columns = dict(zip(training.features, training.values.T, strict=True))
         columns |= {
-            title: _decoded(frame[title], _numbers(texts, View(features=[])))
+            title: decode(frame[title], _numbers(texts, View(features=[])))
             for title, texts in codes.items()
         }
         names = [title for title in frame if title in columns]
@@ -177,14 +178,10 @@ def _numbers(texts: dict[str, Stage | float], view: View) -> dict[str, float]:
     }
 
 
-def _decoded(cells: pd.Series, numbers: dict[str, float]) -> np.ndarray:
-    return pd.Series(read_ids(cells, required=False)).map(numbers).to_numpy(dtype=float)
-
-
 def _note(data: Dataset, name: str, recipe: Recipe, texts: dict[str, Stage | float] | None) -> str:
     column = data.with_features([name])
     missing = np.isnan(column.values)
-    if missing.all() or np.ptp(column.values[~missing]) == 0:
+    if missing.all() or not varying_columns(column.values[~missing]):
         return CONSTANT
     if recipe.label:
         try:

@@ -41,7 +41,9 @@ def plan_validation(
             patient_folds(data.patients, data.labels, 3, recipe.seed + repeat)
             for repeat in range(validation.repeats)
         )
-        plan = Plan(f"{validation.repeats} splits", [next(splits(fold)) for fold in thirds])
+        note = "The matrix and the map count each held-out row once, by its median score."
+        held_out = [next(splits(fold)) for fold in thirds]
+        plan = Plan(f"{validation.repeats} splits", held_out, notes=[note])
     else:
         plan = _in_folds(data, validation.folds, recipe.seed)
 

@@ -41,16 +41,15 @@ def observation_map(work: Work, view: View, progress: Progress) -> dict[str, Any
     }
 
 
-def feature_scores(work: Work, comparison: Comparison, progress: Progress) -> scores.Scores:
-    values, chosen = _compared(work, comparison)
-    if comparison.view.score == "consensus":
-        return scores.consensus(values, chosen, progress)
-    return scores.score_features(comparison.view.score, values, chosen, progress)
-
-
-def histograms(work: Work, comparison: Comparison) -> list[dict[str, Any]]:
-    values, chosen = _compared(work, comparison)
-    return [_histogram(column, chosen) for column in np.ascontiguousarray(values.T)]
+def feature_scores(work: Work, comparison: Comparison, progress: Progress) -> dict[str, Any]:
+    table, included, name = work.table, work.included(), comparison.view.score
+    values = np.asfortranarray(table.encoded(comparison.view).values[included])
+    chosen = table.mask(comparison.rows)[included]
+    if name == "consensus":
+        result = scores.consensus(values, chosen, progress)
+    else:
+        result = scores.score_features(name, values, chosen, progress)
+    return vars(result) | {"histograms": [_histogram(column, chosen) for column in values.T]}
 
 
 def usual_range(values: np.ndarray) -> tuple[float, float]:
@@ -80,11 +79,6 @@ def feature_map(work: Work, view: View, progress: Progress) -> dict[str, Any]:
         for at, other in enumerate(distances.argmin(axis=1))
     ]
     return {"x": x, "y": y, "closest": closest}
-
-
-def _compared(work: Work, comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:
-    table, included = work.table, work.included()
-    return table.encoded(comparison.view).values[included], table.mask(comparison.rows)[included]
 
 
 def _histogram(column: np.ndarray, chosen: np.ndarray) -> dict[str, Any]:

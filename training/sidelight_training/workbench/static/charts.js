@@ -16,11 +16,13 @@ async function plot(id, traces, { x = {}, y = {}, ...layout }) {
   );
   await loading;
   const axis = ({ title, ...rest }) => ({
-    title: { text: title, standoff: 6 },
+    title: { text: title, standoff: 6, font: { size: 11 } },
     gridcolor: "#edf0f2",
     zeroline: false,
     fixedrange: true,
     automargin: true,
+    ticks: "",
+    ticklabelstandoff: 4,
     ...rest,
   });
   const font = { family: getComputedStyle(document.body).fontFamily, size: 11, color: "#44535f" };
@@ -68,7 +70,7 @@ function showRelevances({ features, matrix }) {
   if (byId("relevance-kind").value === "diagonal") {
     const x = matrix.map((line, at) => line[at]);
     const bars = { type: "bar", orientation: "h", x, y: names, marker: { color: BLUE } };
-    return plot("relevances", [bars], { x: { tickformat: ".0%" }, y });
+    return plot("relevances", [bars], { x: { tickformat: ".0%", nticks: 4 }, y });
   }
   const colorscale = [[0, BLUE], [0.5, "#ffffff"], [1, ORANGE]];
   const cells = { type: "heatmap", x: names, y: names, z: matrix, zmid: 0, colorscale };

@@ -13,7 +13,7 @@ function showParameters() {
   const input = ([name, value]) => {
     const placeholder = field("grid_search").checked ? "searched" : value;
     const attributes = { type: "number", step: "any", min: 0, "data-name": name, placeholder };
-    return html("label", {}, name.replaceAll("_", " "), html("input", attributes));
+    return html("label", {}, html("span", {}, name.replaceAll("_", " ")), html("input", attributes));
   };
   byId("parameters").replaceChildren(...Object.entries(defaults).map(input));
 }

@@ -22,7 +22,7 @@ function names(points, radius, width) {
     const spot = [[step, 0], [-step, 0], [0, -14], [0, 14]]
       .map(([across, down]) => ({ x: x + across, y: y + down, half }))
       .find(free);
-    if (!spot || taken.filter(({ named }) => named).length >= 16) return [];
+    if (!spot || taken.filter(({ named }) => named).length >= (points.length > 30 ? 10 : 30)) return [];
     taken.push({ ...spot, named: true });
     return [svg("text", { x: spot.x, y: spot.y + 4 }, name)];
   });
@@ -33,13 +33,15 @@ function draw() {
   const { clientWidth: width, clientHeight: height } = area;
   if (!layout || !width) return;
   const [spanX, spanY] = [layout.x, layout.y].map((values) => 2 * Math.max(...values, 1e-6));
-  const scale = Math.min((width - 4 * MARGIN) / spanX, (height - 2 * MARGIN) / spanY);
+  const [fitX, fitY] = [(width - 4 * MARGIN) / spanX, (height - 2 * MARGIN) / spanY];
+  // A little stretch makes room for the names.
+  const [scaleX, scaleY] = [Math.min(fitX, 1.6 * fitY), Math.min(fitX, fitY)];
   const best = Math.max(...state.scores.values(), 1e-12);
   const points = state.table.features
     .map(({ name }, at) => ({
       name,
-      x: width / 2 + layout.x[at] * scale,
-      y: height / 2 - layout.y[at] * scale,
+      x: width / 2 + layout.x[at] * scaleX,
+      y: height / 2 - layout.y[at] * scaleY,
       share: (state.scores.get(name) ?? 0) / best,
       closest: layout.closest[at],
     }))

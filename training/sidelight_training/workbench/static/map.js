@@ -2,7 +2,7 @@
 
 import { address, latestOnly } from "./api.js";
 import { colourChoices, colouring } from "./colours.js";
-import { brief, button, byId, fixed, html, setOptions } from "./dom.js";
+import { brief, button, byId, count, fixed, html, setOptions } from "./dom.js";
 import { Scatter } from "./scatter.js";
 import { changeView, on, rowsWhere, select, state } from "./state.js";
 import { Task } from "./task.js";
@@ -12,6 +12,7 @@ const scatter = new Scatter(byId("map-points"), byId("map-overlay"), {
   onSelect: select,
   onHover: describe,
 });
+let result = null;
 
 function describe(row, event) {
   const tip = byId("map-tip");
@@ -32,10 +33,19 @@ function describe(row, event) {
   tip.style.translate = `${away(event.offsetX > flipX)} ${away(event.offsetY > flipY)}`;
 }
 
+function place() {
+  const pinning = byId("pin-far-rows").checked;
+  scatter.setPoints(result?.x ?? [], result?.y ?? [], pinning);
+  if (!pinning) return;
+  byId("pin-far-rows").parentElement.hidden = !scatter.pinned.size;
+  byId("far-rows").textContent = `Box ${count(scatter.pinned.size, "far row")} at the edge`;
+}
+
 async function project() {
-  const result = await task.run("projection", state.view);
-  if (!result && task.panel.ariaBusy === "true") return;
-  scatter.setPoints(result?.x ?? [], result?.y ?? []);
+  const answer = await task.run("projection", state.view);
+  if (task.isBusy) return;
+  result = answer;
+  place();
   byId("map-note").textContent = result?.note ?? "";
   byId("trustworthiness").textContent = fixed(result?.trustworthiness);
   byId("distance-correlation").textContent = fixed(result?.distance_correlation);
@@ -61,9 +71,9 @@ const recolour = latestOnly(
     setOptions(byId("colour"), colourChoices(), state.view.colour);
     return colouring(byId("colour").value);
   },
-  (result) => {
-    scatter.paint(result, state.selected);
-    byId("map-legend").replaceChildren(...legend(result));
+  (colours) => {
+    scatter.paint(colours, state.selected);
+    byId("map-legend").replaceChildren(...legend(colours));
   },
 );
 
@@ -71,6 +81,7 @@ export function start() {
   setOptions(byId("projection"), state.table.projections, state.view.projection);
   byId("projection").onchange = ({ target }) => changeView({ projection: target.value }, "layout");
   byId("colour").onchange = ({ target }) => changeView({ colour: target.value }, "colour");
+  byId("pin-far-rows").onchange = place;
   byId("map-fit").onclick = () => scatter.fit();
   on("layout features preparation encoding rows", project);
   on("colour encoding rows run misses", recolour);

@@ -4,7 +4,7 @@ import { address, call, latestOnly } from "./api.js";
 import { button, byId, html } from "./dom.js";
 import { emit, on, select, selectedRows, state } from "./state.js";
 
-const PAGE = 40;
+const PAGE = 24;
 const listing = { offset: 0, sort: null, descending: false, selection: [] };
 
 function linked(row) {
@@ -34,6 +34,9 @@ function heading(column) {
   return html("th", { scope: "col", "aria-sort": order }, button(column, sort, { class: "bare" }));
 }
 
+const shortened = (cell) =>
+  /^-?\d{1,5}\.\d{5,}$/.test(cell) ? String(Number(Number(cell).toPrecision(5))) : cell;
+
 function asTable({ columns, rows }) {
   const head = html("tr", {}, html("th", { scope: "col" }, "Line"), columns.map(heading));
   const body = rows.map(({ row, line, cells }) =>
@@ -41,7 +44,7 @@ function asTable({ columns, rows }) {
       "tr",
       linked(row),
       html("td", {}, html("label", {}, tick(row, line), String(line))),
-      cells.map((cell) => html("td", {}, cell)),
+      cells.map((cell) => html("td", { title: cell }, shortened(cell))),
     ),
   );
   return html("table", {}, html("thead", {}, head), html("tbody", {}, body));

@@ -69,7 +69,8 @@ export function start() {
     shared.changeView(view, "features preparation encoding");
   };
   byId("freeze").onclick = async () => {
-    const work = await task.run("freeze", { run: state.run.number });
+    const evidence = byId("evidence").value;
+    const work = await task.run("freeze", { run: state.run.number, evidence });
     if (work) shared.setWork(work);
   };
   shared.on("focus", showRun);

@@ -28,14 +28,17 @@ function line(run) {
   });
   const dot = html("span", { class: "dot", style: { background: runColour(number) } });
   const title = button([dot, `${number}. ${run.title}`], () => setFocus(number), { class: "bare" });
-  const spread = figures.auroc_spread != null && html("small", {}, ` ±${fixed(figures.auroc_spread)}`);
+  const cell = (main, aside) => html("td", {}, main, aside && html("small", {}, aside));
+  const { auroc, auroc_spread, accuracy, sensitivity, specificity } = figures;
   return html(
     "tr",
     { class: number === focus ? "chosen" : null },
-    html("td", {}, tick),
-    html("td", {}, title, html("small", {}, run.summary)),
-    html("td", {}, html("b", {}, fixed(figures.auroc, 3)), spread),
-    ["accuracy", "sensitivity", "specificity"].map((name) => html("td", {}, percent(figures[name]))),
+    cell(tick),
+    cell(title, run.summary),
+    cell(html("b", {}, fixed(auroc, 3)), auroc_spread != null && `± ${fixed(auroc_spread)}`),
+    cell(percent(accuracy), `${percent((sensitivity + specificity) / 2)} bal.`),
+    cell(percent(sensitivity)),
+    cell(percent(specificity)),
   );
 }
 

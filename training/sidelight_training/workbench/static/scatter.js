@@ -1,6 +1,8 @@
-// Points on a canvas, with a lasso, zoom and pan. A canvas redraws 20,000 points in a frame or
-// two, and needs no graphics card.
+// Points on a canvas, with a lasso, zoom and pan. It needs no graphics card.
 
+import { drawDiscs, drawSpecks } from "./dots.js";
+
+const CROWD = 3000;
 const MARGIN = 16;
 const REACH = 8;
 
@@ -16,7 +18,17 @@ function inside(x, y, polygon) {
   return crossings;
 }
 
+// The range of the values, less any that lie far from the middle 96% of them.
+function bulk(values) {
+  const sorted = Float64Array.from(values).sort();
+  const outer = Math.floor(0.02 * sorted.length);
+  const [low, high] = [sorted[outer], sorted.at(-1 - outer)];
+  const slack = 0.7 * (high - low) || Infinity;
+  return [sorted.find((v) => v >= low - slack), sorted.findLast((v) => v <= high + slack)];
+}
+
 export class Scatter {
+  pinned = new Set(); // far rows, drawn at the edge so that they don't squash the others
   #rows = [];
   #zoom = { factor: 1, x: 0, y: 0 };
   #lasso = null;
@@ -34,9 +46,20 @@ export class Scatter {
   }
 
   // A row whose x is null is not shown.
-  setPoints(x, y) {
-    this.points = { x, y };
+  setPoints(x, y, pinFarRows) {
     this.#rows = [...x.keys()].filter((row) => x[row] != null);
+    this.pinned.clear();
+    const pin = (values) => {
+      if (!pinFarRows) return values;
+      const [low, high] = bulk(this.#rows.map((row) => values[row]));
+      const gap = 0.05 * (high - low);
+      return values.map((value, row) => {
+        if (value == null || (value >= low && value <= high)) return value;
+        this.pinned.add(row);
+        return value < low ? low - gap : high + gap;
+      });
+    };
+    this.points = { x: pin(x), y: pin(y) };
     this.fit();
   }
 
@@ -51,10 +74,16 @@ export class Scatter {
     if (!colouring || !this.screen) return;
     const rows = this.#rows;
     const chosen = rows.filter((row) => selected[row]);
-    const radius = Math.min(4.5, Math.max(1.3, (70 * this.#zoom.factor) / Math.sqrt(rows.length)));
-    if (chosen.length) this.#dots(context, rows.filter((row) => !selected[row]), radius, 0.16);
-    this.#dots(context, chosen.length ? chosen : rows, radius, chosen.length ? 0.95 : 0.75);
+    const others = rows.filter((row) => !selected[row]);
+    const radius = Math.min(4.5, Math.max(1.1, (80 * this.#zoom.factor) / Math.sqrt(rows.length)));
+    const layers = [...this.#layers(others, chosen.length ? 0.2 : 0.75), ...this.#layers(chosen, 0.9)];
+    (rows.length > CROWD ? drawSpecks : drawDiscs)(context, layers, this.screen, radius);
     if (chosen.length <= 300) chosen.forEach((row) => this.#ring(context, row, radius + 0.5, 1));
+    Object.assign(context, { globalAlpha: 0.6, strokeStyle: "#17242e", lineWidth: 1 });
+    const side = 2 * radius + 4;
+    for (const row of this.pinned) {
+      context.strokeRect(this.screen.x[row] - side / 2, this.screen.y[row] - side / 2, side, side);
+    }
   }
 
   highlight(row) {
@@ -62,24 +91,11 @@ export class Scatter {
     if (row != null && this.points?.x[row] != null) this.#ring(context, row, 9, 2);
   }
 
-  #dots(context, rows, radius, alpha) {
+  #layers(rows, alpha) {
     const { index, colours } = this.colouring;
-    const { x, y } = this.screen;
-    const byColour = colours.map(() => []);
-    for (const row of rows) byColour[index[row]].push(row);
-    context.globalAlpha = alpha;
-    byColour.forEach((members, colour) => {
-      context.fillStyle = colours[colour];
-      for (const row of members) {
-        if (radius < 2) {
-          context.fillRect(x[row] - radius, y[row] - radius, 2 * radius, 2 * radius);
-        } else {
-          context.beginPath();
-          context.arc(x[row], y[row], radius, 0, 2 * Math.PI);
-          context.fill();
-        }
-      }
-    });
+    const layers = colours.map((colour) => ({ rows: [], colour, alpha }));
+    for (const row of rows) layers[index[row]].rows.push(row);
+    return layers;
   }
 
   #ring(context, row, radius, lineWidth) {

@@ -1,6 +1,5 @@
 // Feature scoring: sorted bars, each shaded by its feature's histogram.
 
-import { call, latestOnly } from "./api.js";
 import { BLUE, ORANGE } from "./colours.js";
 import { brief, byId, html, setOptions, svg } from "./dom.js";
 import * as shared from "./state.js";
@@ -8,7 +7,7 @@ import { Task } from "./task.js";
 
 const { state } = shared;
 const task = new Task(byId("scores-task"));
-let [result, histograms] = [null, null];
+let result = null;
 
 // Dark where many of the compared rows lie, from the feature's low end to its high one.
 function shading({ chosen }) {
@@ -49,15 +48,14 @@ function ranks(at) {
 
 const ranked = () =>
   state.table.features
-    .map(({ name }, at) => ({ name, at, score: result?.values[at] ?? 0 }))
+    .map(({ name }, at) => ({ name, at, score: result.values[at] }))
     .sort((first, second) => second.score - first.score);
 
 function show() {
-  if (!histograms) return;
-  const features = ranked();
+  const features = result ? ranked() : [];
   const line = ({ name, at, score }) => {
     const width = `${(100 * score) / (features[0].score || 1)}%`;
-    const bar = html("span", { style: { width, background: shading(histograms[at]) } });
+    const bar = html("span", { style: { width, background: shading(result.histograms[at]) } });
     const used = shared.inUse(name);
     const onchange = () => shared.toggleFeature(name);
     return html(
@@ -66,25 +64,13 @@ function show() {
       html("input", { type: "checkbox", checked: used, value: name, onchange }),
       html("span", { class: "name", title: name }, name),
       html("span", { class: "bar" }, bar),
-      html("small", {}, !result ? "–" : result.ranks ? ranks(at) : brief(Number(score.toFixed(3)))),
-      histogram(histograms[at]),
+      html("small", {}, result.ranks ? ranks(at) : brief(Number(score.toFixed(3)))),
+      histogram(result.histograms[at]),
     );
   };
   byId("scores").replaceChildren(...features.map(line));
   byId("keep-best").disabled = !result;
 }
-
-const loadHistograms = latestOnly(
-  (request) => {
-    byId("scores").ariaBusy = "true";
-    return call("histograms", request);
-  },
-  (answer) => {
-    histograms = answer;
-    show();
-    byId("scores").ariaBusy = "false";
-  },
-);
 
 async function score() {
   const selection = shared.selectedRows();
@@ -92,12 +78,11 @@ async function score() {
   const rows = selection.length ? selection : shared.rowsWhere((row) => labels?.[row]);
   const sides = selection.length || !labels ? ["the rest", "selection"] : classes;
   [byId("side-rest").textContent, byId("side-chosen").textContent] = sides;
-  const request = { view: state.view, rows };
-  result = null;
-  loadHistograms(request);
-  if (rows.length) result = await task.run("scores", request);
-  else task.cancel("Select some rows to see which features set them apart.");
-  if (task.panel.ariaBusy === "true") return;
+  const answer = rows.length
+    ? await task.run("scores", { view: state.view, rows })
+    : task.cancel("Select some rows to see which features set them apart.");
+  if (task.isBusy) return;
+  result = answer;
   byId("scores-note").textContent = result?.note ?? "";
   state.scores = new Map(result ? ranked().map(({ name, score }) => [name, score]) : []);
   show();

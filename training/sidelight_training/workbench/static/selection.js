@@ -13,9 +13,8 @@ function showSelection() {
   if (labels) facts.push(`${rows.filter((row) => labels[row]).length.toLocaleString("en")} positive`);
   if (patient_ids) facts.push(count(patientsOf(rows).size, "patient"));
   byId("selection-count").replaceChildren(
-    ...(rows.length
-      ? [html("b", {}, `${count(rows.length, "row")} selected`), ...facts.map((f) => ` · ${f}`)]
-      : ["Drag on the map to select. Shift adds, Alt removes."]),
+    rows.length ? html("b", {}, `${count(rows.length, "row")} selected`) : "Drag on the map to select",
+    html("small", {}, rows.length ? facts.join(" · ") : "Shift adds, Alt removes"),
   );
   for (const control of byId("selection-actions").children) control.disabled = !rows.length;
 }

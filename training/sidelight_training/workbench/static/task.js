@@ -12,17 +12,24 @@ export class Task {
     this.panel = area.closest("section");
   }
 
+  // After `run`, this means that a newer job has taken over.
+  get isBusy() {
+    return this.panel.ariaBusy === "true";
+  }
+
   // Resolves to the result, or to null if the job failed, was cancelled or was overtaken.
   async run(kind, body, title = "") {
     this.cancel();
     const turn = this.#turn;
     const [bar, stage] = [html("progress", { "aria-label": "Progress" }), html("span")];
     const cancel = button("Cancel", () => this.cancel("Cancelled."));
-    this.area.replaceChildren(html("div", { class: "working" }, bar, stage, cancel));
+    const working = html("div", { class: "working" }, bar, stage, cancel);
     this.panel.ariaBusy = "true";
     try {
       let job = await call(`jobs/${kind}`, body);
       while (turn === this.#turn && job.state === "running") {
+        // A quick job is done by the first answer, so nothing flickers for it.
+        if (!working.isConnected) this.area.replaceChildren(working);
         this.#jobId = job.id;
         stage.textContent = title + job.stage;
         if (job.total) bar.value = job.done / job.total;
