@@ -47,7 +47,7 @@ def find_holes(
     """Where steps are longer than usual. Slices thick enough to touch leave no gap."""
     step_mm = grid.step_mm
     holes = []
-    for index in np.flatnonzero(np.diff(depths_mm) > 1.5 * step_mm):
+    for index in np.flatnonzero(np.diff(depths_mm) > 1.5 * step_mm).tolist():
         before, after = depths_mm[index : index + 2]
         covered_mm = (thickness_mm[index] + thickness_mm[index + 1]) / 2 + ROUNDING_MM
         is_gap = after - before > max(LONE_SLICE_STEPS * step_mm, covered_mm)

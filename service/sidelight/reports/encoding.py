@@ -46,7 +46,7 @@ def encode_file(attributes: Item) -> bytes:
 
 
 def encode(item: Item) -> bytes:
-    parts = []
+    parts: list[bytes] = []
     for keyword in sorted(item, key=keyword_dict.__getitem__):
         if item[keyword] is not None:
             vr, head, length = _layout(keyword)
