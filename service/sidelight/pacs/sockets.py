@@ -13,6 +13,7 @@ from io import BytesIO
 from typing import Any
 
 from pynetdicom import evt
+from pynetdicom.pdu_primitives import A_ASSOCIATE
 from pynetdicom.transport import ThreadedAssociationServer
 
 MAX_PDU_BYTES = 4 * 2**20
@@ -127,10 +128,13 @@ class LimitedServer(ThreadedAssociationServer):
         connection: LimitedSocket = self._opened.connection
         self._opened.association = event.assoc
 
-        def on_accepted(_: evt.Event) -> None:
-            connection.max_message_bytes = self._max_message_bytes
-            connection.settimeout(self.ae.network_timeout)
+        def on_answer(sent: evt.Event) -> None:
+            if isinstance(sent.primitive, A_ASSOCIATE) and sent.primitive.result == 0:
+                connection.max_message_bytes = self._max_message_bytes
+                connection.settimeout(self.ae.network_timeout)
+                connection.end_message()
 
-        event.assoc.bind(evt.EVT_ACCEPTED, on_accepted)
+        # EVT_ACCEPTED would come too late: by then the caller may be sending its first image.
+        event.assoc.bind(evt.EVT_ACSE_SENT, on_answer)
         # Counting from our answer also bounds a peer that sends on without waiting for one.
         event.assoc.bind(evt.EVT_DIMSE_SENT, lambda _: connection.end_message())
