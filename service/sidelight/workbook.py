@@ -25,7 +25,10 @@ TOO_LARGE = 3  # The child's exit status.
 
 def read_sheets(data: bytes, name: str) -> dict[str, list[list[str]]]:
     """Each visible sheet that holds anything, from its first row."""
-    with suppress(zipfile.BadZipFile, NotImplementedError, ValueError), zipfile.ZipFile(io.BytesIO(data)) as archive:
+    with (
+        suppress(zipfile.BadZipFile, NotImplementedError, ValueError),
+        zipfile.ZipFile(io.BytesIO(data)) as archive,
+    ):
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_MB << 20:
             raise UnusableInputError(
                 "table_too_large", f"{name} unpacks to more than the limit of {MAX_UNPACKED_MB} MB."

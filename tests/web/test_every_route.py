@@ -15,7 +15,9 @@ ADMITTED = {
     r"(/api/v1)?/audit": {"admin"},
     r"/metrics": {"engineer", "admin"},
     r"/api/v1/verdicts\.csv": {"clinician", "engineer", "admin"},
-    r"/|/account|/sign-out|/api/v1/openapi\.json|(/api/v1)?/models.*|.*/static/.*|.*\.css": set(Role),
+    r"/|/account|/sign-out|/api/v1/openapi\.json|(/api/v1)?/models.*|.*/static/.*|.*\.css": set(
+        Role
+    ),
     r".*": {"clinician", "admin"},
 }
 

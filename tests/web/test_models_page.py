@@ -47,9 +47,18 @@ def test_a_new_site_shows_the_shipped_models_and_claims_nothing_about_use(site):
 def test_an_activation_reaches_the_running_site_with_its_label(site, monkeypatch):
     client = site.client("engineer")
     assert "v1" not in client.get("/models").text.replace("/api/v1", "")
-    activate(site, monkeypatch, verdict="inconclusive", evidence="<script>", test={"auroc": 0.8123})
+    activate(
+        site,
+        monkeypatch,
+        verdict="inconclusive",
+        evidence="<script>",
+        test={"auroc": 0.8123, "sensitivity": 0.87, "false_marks_per_volume": 2.5},
+    )
     colon = client.get("/models").text.split('id="prostate"')[0]
-    assert all(text in colon for text in ("colon v1", "inconclusive", "&lt;script&gt;", "0.812"))
+    assert all(
+        text in colon
+        for text in ("colon v1", "inconclusive", "&lt;script&gt;", "0.812", "87%", "2.5 false")
+    )
     assert client.get("/api/v1/models/colon/v1").json["test"]["auroc"] == 0.8123
     report = client.get("/models/colon/v1/report")
     assert report.text == "<h1>Validation report</h1>"

@@ -2,19 +2,21 @@
 
 import re
 import socket
+import ssl
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import chain, repeat
 
 import httpx
 import pytest
 
-from sidelight.errors import TemporaryError
+from sidelight.errors import TemporaryError, UnusableInputError
 from sidelight.settings import Settings
 from sidelight.web.server import SILENCE_SECONDS, WebServer
+from tests.support.needs import program
 from tests.support.stow import CONTENT_TYPE, OPENING, instance, multipart
-from tests.support.web import Site, bearer
+from tests.support.web import Site, bearer, sign_in_path
 
 HEADROOM_MB = 192
 FLOOD_MB = 256
@@ -147,6 +149,33 @@ def test_an_underscore_cannot_smuggle_the_proxy_s_header(tmp_path):
         for header, status in (("Remote-User", 200), ("Remote_User", 401)):
             answer = httpx.get(f"{url}/api/v1/audit", headers={header: "admin"}, timeout=60)
             assert answer.status_code == status
+
+
+def test_tls_serves_while_a_handshake_stalls(tmp_path):
+    certificate, key = tmp_path / "web.pem", tmp_path / "web.key"
+    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    subprocess.run([program("openssl"), *options.split(), *names], check=True, capture_output=True)
+    trust = ssl.create_default_context(cafile=certificate)
+    with (
+        Site(tmp_path, web={"tls_certificate": certificate, "tls_key": key}) as site,
+        site.live() as url,
+        httpx.Client(verify=trust, timeout=SILENCE_SECONDS - 1) as client,
+        socket.create_connection(("127.0.0.1", httpx.URL(url).port)) as stalled,
+    ):
+        stalled.sendall(b"\x16\x03")
+        with suppress(httpx.TransportError):
+            assert client.get(url.replace("https", "http") + "/healthz").status_code == 400
+        cookie = client.get(url + sign_in_path(site.database)).headers["Set-Cookie"]
+        assert cookie.startswith("__Host-sidelight=")
+        assert "Secure" in cookie
+        assert "max-age" in client.get(url + "/account").headers["Strict-Transport-Security"]
+        headers = bearer(site.database) | {"Content-Type": CONTENT_TYPE}
+        body = multipart(instance(pixel_bytes=1 << 20))
+        assert client.post(url + "/dicom-web/studies", content=body, headers=headers).is_success
+        key.write_text("not a key")
+        with pytest.raises(UnusableInputError, match="not a readable certificate"):
+            WebServer(site.settings, site.database)
 
 
 def test_a_port_in_use_is_named(tmp_path):

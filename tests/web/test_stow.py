@@ -9,8 +9,9 @@ from pydicom.uid import ComprehensiveSRStorage
 
 from sidelight.errors import UnusableInputError
 from sidelight.web.multipart import read_parts
+from tests.support.orthanc import Orthanc
 from tests.support.stow import CONTENT_TYPE, instance, multipart
-from tests.support.web import Site
+from tests.support.web import Site, bearer
 
 
 @pytest.fixture
@@ -90,6 +91,17 @@ def test_the_answer_as_xml(site):
     answer = store(site, multipart(instance()), Accept="application/dicom+xml")
     value = ElementTree.fromstring(answer.data).find("*[@tag='00081199']/*/*[@tag='00081155']/*")
     assert value.text == "2.25.1.1.1"
+
+
+def test_orthanc_sends_a_study(site, tmp_path):
+    with site.live() as url:
+        server = {"Url": f"{url}/dicom-web/", "HttpHeaders": bearer(site.database)}
+        with Orthanc(tmp_path / "pacs", DicomWeb={"Servers": {"cad": server}}) as pacs:
+            added = [pacs.http.post("/instances", content=instance(n)).json() for n in range(3)]
+            order = {"Resources": [added[0]["ParentStudy"]]}
+            answer = pacs.http.post("/dicom-web/servers/cad/stow", json=order)
+    assert answer.status_code == 200, answer.text
+    assert stored(site) == [instance(n) for n in range(3)]
 
 
 class Trickle(BytesIO):

@@ -22,8 +22,14 @@ Z_95 = 1.96
 
 
 class Scores(BaseModel):
+    """The headline of one evaluation, with 95% intervals. The card has the rest."""
+
     auroc: float | None
-    auroc_interval: tuple[float, float] | None
+    auroc_interval: tuple[float, float] | None = None
+    sensitivity: float | None = None
+    sensitivity_interval: tuple[float, float] | None = None
+    false_marks_per_volume: float | None = None
+    counted_over: str = ""
 
 
 class ReaderVerdicts(BaseModel):
@@ -118,7 +124,7 @@ def _bundle(bundle: Installed, readers: dict[str, Acceptance]) -> BundleStatus:
         update={field: getattr(card, field) for field in copied}
         | {
             "scores": {
-                stage: Scores(auroc=figures.auroc, auroc_interval=figures.auroc_interval)
+                stage: Scores.model_validate(figures.model_dump())
                 for stage, figures in stages.items()
                 if figures
             },
