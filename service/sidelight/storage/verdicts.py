@@ -10,8 +10,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
 
 from sidelight.imaging.volume import Point
 from sidelight.storage.base import Base, utc_now
-from sidelight.storage.studies import Report
-from sidelight.storage.studies import text_enum
+from sidelight.storage.studies import Report, text_enum
 
 
 class Decision(StrEnum):

@@ -62,8 +62,7 @@ def warm_up() -> None:
 
 def _openness(cube: Volume) -> NDArray[np.float32]:
     """1 in gas and tagged fluid, 0 in tissue; the wall lies at 0.5."""
-    sigma = SMOOTHING_MM / np.array(cube.spacing_zyx_mm)
-    hu = ndimage.gaussian_filter(cube.hu, sigma, output=np.float32, truncate=2)
+    hu = _smoothed(cube.hu.astype(np.float32), cube.spacing_zyx_mm)
     gas = (hu * np.float32(-0.001)).clip(0, 1)
     dense_hu = hu[hu > TAGGED_HU]
     if not dense_hu.size:
@@ -75,7 +74,18 @@ def _openness(cube: Volume) -> NDArray[np.float32]:
         reach = math.ceil(FILM_MM / cube.spacing_zyx_mm[axis])
         film = np.minimum(_most(gas, axis, -sign, reach), _most(fluid, axis, sign, reach))
         np.maximum(openness, film, out=openness)
-    return ndimage.gaussian_filter(openness, sigma, truncate=2)  # The film's rim is ragged.
+    return _smoothed(openness, cube.spacing_zyx_mm)  # The film's rim is ragged.
+
+
+def _smoothed(values: NDArray[np.float32], spacing_zyx_mm: Point) -> NDArray[np.float32]:
+    """Blur in place with three taps an axis, at a fifth of the cost of SciPy's Gaussian."""
+    for axis, spacing_mm in enumerate(spacing_zyx_mm):
+        along = np.moveaxis(values, axis, 0)
+        flow = along[1:] - along[:-1]
+        flow *= min((SMOOTHING_MM / spacing_mm) ** 2 / 2, 1 / 3)
+        along[:-1] += flow
+        along[1:] -= flow
+    return values
 
 
 def _most(values: NDArray[np.float32], axis: int, sign: int, reach: int) -> NDArray[np.float32]:

@@ -58,10 +58,13 @@ async function load(url) {
 }
 
 function paint(canvas, picture, [left, top, width, height]) {
-  const size = (canvas.width = canvas.height = Math.round(canvas.clientWidth * devicePixelRatio));
   const context = canvas.getContext("2d");
+  context.reset();
+  if (!picture) return;
+  const size = Math.round(canvas.clientWidth * devicePixelRatio);
+  if (canvas.width !== size || canvas.height !== size) canvas.width = canvas.height = size;
   context.imageSmoothingQuality = "high";
-  if (picture) context.drawImage(picture, left * size, top * size, width * size, height * size);
+  context.drawImage(picture, left * size, top * size, width * size, height * size);
 }
 
 class SliceTile {
@@ -223,7 +226,8 @@ export class Viewer {
     );
     this.lumen = new LumenTile(element.querySelector(".lumen"));
     this.activate(this.slices[0]);
-    const resized = new ResizeObserver(() => this.render());
+    // What is still loading will be drawn at the new size anyway.
+    const resized = new ResizeObserver(() => this.slices.some((tile) => tile.shown) && this.render());
     for (const tile of this.slices) resized.observe(tile.element);
   }
 
