@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,9 @@ class Quantity:
     advice: str
     units: str = ""
     whole: bool = False
+
+    def without_unit(self, text: str) -> str:
+        return re.sub(rf"(?<=\d) ?(?:{self.units})\.?$", "", text) if self.units else text
 
 
 _PATTERN = Quantity(1, 5, "Enter a Gleason pattern from 1 to 5, or both, such as 3+4.", whole=True)
@@ -78,7 +82,7 @@ class Records:
     def percent_positive(self) -> np.ndarray:
         return 100 * self.cores_positive / self.cores_total
 
-    @property
+    @cached_property
     def grade_group(self) -> np.ndarray:
         """ISUP's five groups."""
         total = self.gleason_primary + self.gleason_secondary
@@ -86,7 +90,7 @@ class Records:
         groups = [total <= 6, total == 7, total == 8, total >= 9]
         return np.select(groups, [1, seven, 4, 5], np.nan)
 
-    @property
+    @cached_property
     def scored_stage(self) -> np.ndarray:
         codes, stages = pd.factorize(self.clinical_stage)
         return np.array([*(Stage.decode(code).scored.encode() for code in stages), np.nan])[codes]
@@ -135,7 +139,7 @@ def read_records(
     """Read the text under the entries' names. Rows with problems stay, and must not be scored."""
     problems: Problems = defaultdict(dict)
     blank = np.full(len(table), "", dtype=object)
-    typed = {name: table[name].to_numpy(object) if name in table else blank for name in ENTRIES}
+    typed = dict.fromkeys(ENTRIES, blank) | dict(zip(table, table.to_numpy(object).T, strict=True))
     decimal_mark = table.attrs.get("decimal_mark")
 
     def refuse(rows: np.ndarray, entry: str, sentence: str) -> None:
@@ -145,7 +149,7 @@ def read_records(
     def read(entry: str, column: np.ndarray) -> np.ndarray:
         codes, distinct = pd.factorize(column)
         values, reasons = _read_texts(entry, [_tidy(text) for text in distinct], decimal_mark)
-        for row in np.flatnonzero(np.isin(codes, list(reasons))).tolist():
+        for row in np.flatnonzero(np.isin(codes, list(reasons))).tolist() if reasons else ():
             problems[row].setdefault(entry, reasons[codes[row]])
         return values[codes]
 
@@ -219,23 +223,21 @@ def _read_stages(texts: list[str]) -> tuple[np.ndarray, dict[int, str]]:
 def _read_numbers(
     texts: list[str], quantity: Quantity, decimal_mark: str | None
 ) -> tuple[np.ndarray, dict[int, str]]:
-    if quantity.units:
-        unit = re.compile(rf"(?<=\d) ?(?:{quantity.units})\.?$")
-        texts = [text if text[-1:] in "012456789" else unit.sub("", text) for text in texts]
-    column = pd.Series(texts, dtype=object)
-    column.attrs["decimal_mark"] = decimal_mark
-    numbers, reasons = parse_numbers(column)
-    values = numbers.to_numpy(copy=True)
-    for index, reason in list(reasons.items()):
-        text = texts[index]
-        if decimal_mark != "," and PLAIN_NUMBER.fullmatch(text):
-            # One man's 6,5 must not cast doubt on another's 4.125.
-            values[index] = float(text)
-            del reasons[index]
-        elif text.startswith(tuple("<>≤≥")):
+    values, reasons, spelled = np.full(len(texts), np.nan), {}, {}
+    for index, text in enumerate(texts):
+        number = text if PLAIN_NUMBER.fullmatch(text) else quantity.without_unit(text)
+        # Read alone, so that one man's 6,5 casts no doubt on another's 4.125.
+        if decimal_mark != "," and PLAIN_NUMBER.fullmatch(number):
+            values[index] = float(number)
+        elif number.startswith(tuple("<>≤≥")):
             reasons[index] = "This is a limit, not a value. Enter the value itself."
-        elif "ambiguous" not in reason:
-            reasons[index] = f"{reason} {quantity.advice}"
+        elif number:
+            spelled[index] = number
+    if spelled:
+        column = pd.Series(spelled, dtype=object)
+        column.attrs["decimal_mark"] = decimal_mark
+        values[list(spelled)], unread = parse_numbers(column)
+        reasons |= {index: f"{reason} {quantity.advice}" for index, reason in unread.items()}
     impossible = (values < quantity.low) | (values > quantity.high)
     if quantity.whole:
         impossible |= np.abs(values.clip(-1e9, 1e9) % 1) > 0

@@ -40,10 +40,10 @@ def recognise(table: pd.DataFrame) -> Source | None:
 
 def read_cbioportal(folder: Path) -> Source:
     patients, samples = (read_table(folder / name, expected=HEADERS) for name in CBIOPORTAL_FILES)
-    samples = samples.drop_duplicates("PATIENT_ID").set_index("PATIENT_ID")
-    table = patients.join(
-        samples[samples.columns.difference(patients.columns)], on="PATIENT_ID"
-    ).fillna("")
+    ids = patients[require_column(patients, "PATIENT_ID")]
+    samples = samples.set_index(require_column(samples, "PATIENT_ID"))
+    first_samples = samples[~samples.index.duplicated()].reindex(ids, fill_value="")
+    table = patients.combine_first(first_samples.set_index(patients.index))
     rows = _renamed(
         table,
         patient="PATIENT_ID",
@@ -57,8 +57,8 @@ def read_cbioportal(folder: Path) -> Source:
     )
     rows[RECURRENCE] = rows[RECURRENCE].str.partition(":")[0]
     unfit = {
-        "not a primary tumour": table["SAMPLE_TYPE"] != "Primary",
-        "treated before surgery": ~table["RADIATION_TREATMENT_NEOADJUVANT"].map(is_missing),
+        "not a primary tumour": _words(table, "SAMPLE_TYPE") != "primary",
+        "treated before surgery": _words(table, "RADIATION_TREATMENT_NEOADJUVANT") != "",
         "PSA given only as a limit": rows["psa"].str.startswith("<"),
     }
     credit = "Hieronymus et al., PNAS 2014, from cBioPortal under the ODbL."
@@ -77,13 +77,13 @@ def _taylor(table: pd.DataFrame) -> Source:
         gleason_secondary="BxGG2",
         clinical_stage="ClinT_Stage",
     )
-    rows[RECURRENCE] = rows[RECURRENCE].replace("BCR_Algorithm", "yes")
-    therapies = table["ChemoTx"] + table["HormTx"] + table["RadTxType"]
+    rows[RECURRENCE] = _words(table, "BCR_Event").replace("bcr_algorithm", "yes")
+    therapies = _words(table, "ChemoTx") + _words(table, "HormTx") + _words(table, "RadTxType")
     unfit = {
-        "not a primary tumour": table["Type"] != "PRIMARY",
-        "not a first prostatectomy": ~table["RP_Type"].isin(["RP", "LP"]),
-        "treated before surgery": therapies.str.contains("Neo|Primary")
-        | ~table["NeoAdjRadTx"].map(is_missing),
+        "not a primary tumour": _words(table, "Type") != "primary",
+        "not a first prostatectomy": ~_words(table, "RP_Type").isin(["rp", "lp"]),
+        "treated before surgery": therapies.str.contains("neo|primary")
+        | (_words(table, "NeoAdjRadTx") != ""),
     }
     credit = "Taylor et al., Cancer Cell 2010, from cBioPortal under the ODbL."
     return Source("Taylor 2010", rows, unfit, MEMORIAL, credit)
@@ -118,3 +118,9 @@ def _renamed(table: pd.DataFrame, **headers: str) -> pd.DataFrame:
     rows = pd.DataFrame({name: table[require_column(table, old)] for name, old in headers.items()})
     rows.attrs = dict(table.attrs)
     return rows
+
+
+def _words(table: pd.DataFrame, header: str) -> pd.Series:
+    """A column of keywords in one spelling, empty where missing."""
+    cells = table[require_column(table, header)].str.normalize("NFKC")
+    return cells.mask(cells.map(is_missing), "").str.lower().str.rstrip(".")

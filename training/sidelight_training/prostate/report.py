@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sidelight.inference.card import Card, Figures as CardFigures
+from sidelight.inference.card import Card
+from sidelight.inference.card import Figures as CardFigures
 from sidelight.prostate.facts import MODEL_NAME, calibration_caution
 from sidelight_training.prostate.comparators import NOMOGRAM
 from sidelight_training.prostate.figures import SCALARS, Figures
