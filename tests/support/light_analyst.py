@@ -59,7 +59,7 @@ class LightAnalyst:
         }
 
     def compare(self, pairs):
-        return [compare_twins(Path(first), Path(latest)) for first, latest in pairs]
+        return compare_twins([(Path(first), Path(latest)) for first, latest in pairs])
 
     def keep_volumes(self, files, report_folder, folder):
         pass

@@ -17,7 +17,7 @@ from sidelight.reports.result import ReportFile, Status, StudyResult
 from sidelight.settings import Settings
 from sidelight.storage.volumes import save_volume
 from sidelight.studies.child import Progress, answer_calls
-from sidelight.studies.twins import compare_twins
+from sidelight.studies.twins import Likeness, compare_twins
 
 _MAX_MESSAGE = 1000
 
@@ -66,8 +66,8 @@ class Analyst:
         )
         return _columns(result, files)
 
-    def compare(self, pairs: list[list[str]]) -> list[str]:
-        return [compare_twins(*_paths(pair)) for pair in pairs]
+    def compare(self, pairs: list[list[str]]) -> list[Likeness]:
+        return compare_twins([_paths(pair) for pair in pairs])
 
     def keep_volumes(self, files: list[str], report_folder: str, folder: str) -> None:
         for series in StudyResult.read(Path(report_folder)).series:
