@@ -1,15 +1,18 @@
 """The blur and the noise of a real scan, taken from the scan itself."""
 
+import math
+
 import numpy as np
-from scipy import special
+from scipy import fft, special
 
 from sidelight.imaging.volume import Volume
 from sidelight.phantom.growth import Vector, box_around
 from sidelight.phantom.shapes import Field
 
-BLOCK = 9  # Voxels along each side of a borrowed block of noise: 3 cells of 3.
+BLOCK = 9  # Voxels along each side of a block of tissue: 3 cells of 3.
 DONOR_REACH_ZYX_MM = np.array([20.0, 50.0, 50.0])
 DONORS = 10
+LONGEST_LAG = 4
 TISSUE_HU = (-160, 130)
 
 
@@ -34,7 +37,7 @@ def measure_blur_zyx_mm(volume: Volume, wall_zyx: Vector) -> Vector:
 def borrow_noise(
     volume: Volume, near_zyx: Vector, shape: tuple[int, ...], rng: np.random.Generator
 ) -> Field | None:
-    """A mosaic of the nearest blocks of even tissue, less their means. None if there are none.
+    """Noise like that of the nearest blocks of even tissue, or None if there are none.
 
     Real noise changes its strength and the direction of its streaks across a slice, and
     borrowing it keeps both without a model of the scanner.
@@ -57,9 +60,18 @@ def borrow_noise(
     even = np.argsort(unevenness, kind="stable")[: max(DONORS, len(residuals) // 5)]
     offsets_mm = (corners[usable][even] + BLOCK / 2 - near_zyx) * volume.spacing_zyx_mm
     donors = residuals[even[np.argsort(np.linalg.norm(offsets_mm, axis=1))[:DONORS]]]
+    return _noise_like(donors, shape, rng)
 
-    tiles = np.array(shape) // BLOCK + 2
-    signs = rng.choice(np.array([-1, 1], np.float32), (*tiles, 1, 1, 1))
-    mosaic = (donors[rng.integers(len(donors), size=tiles)] * signs).transpose(0, 3, 1, 4, 2, 5)
-    z, y, x = rng.integers(BLOCK, size=3)
-    return mosaic.reshape(tiles * BLOCK)[z : z + shape[0], y : y + shape[1], x : x + shape[2]]
+
+def _noise_like(blocks: Field, shape: tuple[int, ...], rng: np.random.Generator) -> Field:
+    """Seamless noise with the blocks' covariance. Tiling the blocks would leave telltale seams."""
+    padded, lags = (2 * BLOCK,) * 3, np.arange(-LONGEST_LAG, LONGEST_LAG + 1)
+    power = (np.abs(fft.rfftn(blocks, padded)) ** 2).mean(axis=0)
+    near = np.ix_(lags, lags, lags)
+    pairs = math.prod(BLOCK - np.abs(lag) for lag in near)
+    size = [fft.next_fast_len(max(length, len(lags)), real=True) for length in shape]
+    covariance = np.zeros(size, np.float32)
+    covariance[near] = fft.irfftn(power, padded)[near] / pairs
+    amplitude = np.sqrt(np.maximum(fft.rfftn(covariance).real, 0))
+    noise = fft.irfftn(fft.rfftn(rng.standard_normal(size, np.float32)) * amplitude, size)
+    return (noise * (blocks.std() / max(noise.std(), 1e-6)))[tuple(map(slice, shape))]

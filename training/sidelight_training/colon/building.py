@@ -72,7 +72,7 @@ def build_table(
     folder.mkdir(parents=True, exist_ok=True)
     pictures = table.with_suffix(".thumbnails") if thumbnails else None
     parts = {
-        name: folder / f"{_digest(_code_digest(), name, str(thumbnails))}.json" for name in jobs
+        name: folder / f"{digest(_code_digest(), name, str(thumbnails))}.json" for name in jobs
     }
     waiting = {name: job for name, job in jobs.items() if not parts[name].exists()}
     reused, refused = len(jobs) - len(waiting), {}
@@ -83,23 +83,21 @@ def build_table(
             refused[name] = why
         report("Measuring candidates", done, len(jobs))
 
-    loaded = [json.loads(path.read_bytes()) for name, path in parts.items() if name not in refused]
-    candidates = pd.concat(
-        [_frame(part["candidates"], CANDIDATE_COLUMNS) for part in loaded if part["candidates"]]
-        or [_frame([], CANDIDATE_COLUMNS)],
-        ignore_index=True,
-    )
-    inventory = _frame([row for part in loaded for row in part["inventory"]], INVENTORY_COLUMNS)
+    candidates, inventory = _gather(path for name, path in parts.items() if name not in refused)
     if len(inventory):
         save_csv(inventory, table.with_suffix(".inventory.csv"))
         save_csv(candidates, table)
     return Built(candidates, inventory, refused, reused)
 
 
-def save_csv(frame: pd.DataFrame, path: Path) -> None:
+def as_csv(frame: pd.DataFrame) -> bytes:
     text = io.StringIO()
     write_csv(frame, text)
-    replace_file(path, text.getvalue().encode())
+    return text.getvalue().encode()
+
+
+def save_csv(frame: pd.DataFrame, path: Path) -> None:
+    replace_file(path, as_csv(frame))
 
 
 def thumbnail(volume: Volume, center_lps_mm: Point) -> Image.Image:
@@ -137,18 +135,16 @@ def _run(
 
 def _make_part(job: Job, part: Path, pictures: Path | None) -> str:
     """Returns why the job was refused, or nothing."""
-    candidates: list[Row] = []
-    inventory: list[Row] = []
+    scans = []
     try:
         for scan in job():
             rows = candidate_rows(scan, measure_view(scan.volume))
             if pictures:
                 _add_thumbnails(rows, scan, pictures)
-            candidates += rows
-            inventory += inventory_rows(scan)
+            scans.append({"candidates": rows, "inventory": inventory_rows(scan)})
     except UnusableInputError as error:
         return error.message
-    replace_file(part, json.dumps({"candidates": candidates, "inventory": inventory}).encode())
+    replace_file(part, json.dumps(scans).encode())
     return ""
 
 
@@ -157,9 +153,24 @@ def _add_thumbnails(rows: list[Row], scan: KnownScan, pictures: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for row in rows:
         center = row["x_lps_mm"], row["y_lps_mm"], row["z_lps_mm"]
-        path = folder / f"{_digest(repr(center))}.png"
+        path = folder / f"{digest(repr(center))}.png"
         thumbnail(scan.volume, center).save(path, compress_level=1)
         row["thumbnail"] = path.relative_to(pictures.parent).as_posix()
+
+
+def _gather(parts: Iterable[Path]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A scan that several jobs gave, as from two copies of its files, is taken once."""
+    frames, inventory, seen = [], [], set()
+    for path in parts:
+        for scan in json.loads(path.read_bytes()):
+            key = scan["inventory"][0]["patient"], scan["inventory"][0]["volume"]
+            if key not in seen:
+                seen.add(key)
+                inventory += scan["inventory"]
+                if scan["candidates"]:
+                    frames.append(_frame(scan["candidates"], CANDIDATE_COLUMNS))
+    candidates = pd.concat(frames or [_frame([], CANDIDATE_COLUMNS)], ignore_index=True)
+    return candidates, _frame(inventory, INVENTORY_COLUMNS)
 
 
 def _frame(rows: list[Row], first_columns: tuple[str, ...]) -> pd.DataFrame:
@@ -167,7 +178,7 @@ def _frame(rows: list[Row], first_columns: tuple[str, ...]) -> pd.DataFrame:
     return frame.reindex(columns=list(dict.fromkeys([*first_columns, *frame])))
 
 
-def _digest(*texts: str) -> str:
+def digest(*texts: str) -> str:
     return hashlib.sha256(repr(texts).encode()).hexdigest()[:20]
 
 
@@ -175,4 +186,4 @@ def _digest(*texts: str) -> str:
 def _code_digest() -> str:
     folders = [Path(str(files(package))) for package in _PACKAGES_THAT_MAKE_PARTS]
     sources = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
-    return _digest(*(path.read_text("utf-8") for path in sources))
+    return digest(*(path.read_text("utf-8") for path in sources))

@@ -67,7 +67,7 @@ class Lesion:
 
     @property
     def counts(self) -> bool:
-        return self.diameter_mm >= SMALLEST_MM and not self.hidden
+        return not (self.hidden or self.diameter_mm < SMALLEST_MM)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,8 @@ class KnownScan:
 
 
 def match_distance_mm(diameter_mm: float) -> float:
-    return min(max(diameter_mm / 2 + MATCH_MARGIN_MM, LEAST_MATCH_MM), MOST_MATCH_MM)
+    """The least distance where the diameter is not known."""
+    return min(float(np.fmax(diameter_mm / 2 + MATCH_MARGIN_MM, LEAST_MATCH_MM)), MOST_MATCH_MM)
 
 
 def match(
