@@ -23,7 +23,6 @@ from tests.support.workbench_page import WorkbenchPage
 
 ROWS = 20_000
 FEATURES = 20
-PUBLISHED = {"peer": "the published tool's limit", "theirs": 10.0}
 
 # The page times itself: from the event to the first frame after no view is busy.
 STOPWATCH = """event => {
@@ -72,10 +71,9 @@ def _measure_table(browser: Browser, scratch: Path, rows: int) -> Iterator[Row]:
             act()
             return page.page.evaluate("elapsed")
 
-        def row(work: str, time: float, default: bool) -> Row:
-            if rows > ROWS:
-                return Row(f"{work}, {size}", time)
-            return Row(f"{work}, {size}", time, target="2 s" if default else "10 s", **PUBLISHED)
+        def row(step: str, took: float, default: bool) -> Row:
+            limit = "2 s" if default else "10 s"
+            return Row(f"{step}, {size}", took, target=limit if rows == ROWS else "")
 
         lassos = [
             timed(

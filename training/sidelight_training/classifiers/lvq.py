@@ -81,7 +81,9 @@ class GLVQ(Classifier):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        check_scalar(self.prototypes_per_class, "prototypes_per_class", Integral, min_val=1)
+        check_scalar(
+            self.prototypes_per_class, "prototypes_per_class", Integral, min_val=1, max_val=100
+        )
         check_scalar(self.iterations, "iterations", Integral, min_val=1)
         rows, classes, weights = self._training_rows(X, y, sample_weight)
         starts = [

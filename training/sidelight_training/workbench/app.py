@@ -198,7 +198,7 @@ def _add_jobs(app: Flask, work: Work, jobs: Jobs) -> None:
     def start_job(kind: str) -> Response:
         model, compute = kinds.get(kind) or abort(404)
         asked = _body(model)
-        job = jobs.start(lambda progress: compute(work, asked, progress))
+        job = jobs.start(kind, lambda progress: compute(work, asked, progress))
         return _answer(job.status(WAIT_SECONDS))
 
     @app.route("/api/jobs/<job_id>", methods=["GET", "DELETE"])

@@ -15,11 +15,11 @@ def freeze(work: Work, run: int, evidence: str, progress: Progress) -> None:
         raise UnusableInputError("no_such_run", f"There is no run {run}.")
     recipe = Recipe.load(work.recipe_file(run))
     recipe = recipe.changed(evidence=evidence or recipe.evidence)
-    card = fit(work.table.sources, recipe, work.model_folder(run), progress=progress).card
+    result = fit(work.table.sources, recipe, work.model_folder(run), progress=progress)
     recipe.save(work.recipe_file(run))
-    figures = card.lopo.model_dump()
+    figures = result.development.lopo
     summary = f"Frozen, with an AUROC of {figures['auroc']:.3f} by {figures['folds']}."
-    if card.extras["holds_training_rows"]:
+    if result.card.extras["holds_training_rows"]:
         summary += " The graph holds training rows: keep it as private as the table."
     with work.changing() as saved:
         others = [frozen for frozen in saved.frozen if frozen.run != run]

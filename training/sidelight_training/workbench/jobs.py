@@ -9,7 +9,10 @@ from typing import Any
 from sidelight.errors import SidelightError, TemporaryError
 from sidelight_training.protocol.method import Progress
 
-MOST_RUNNING = 12
+MOST_RUNNING = 24
+# A library call can't be interrupted, so a cancelled job may hold its core a little longer.
+# The next one of its kind may start beside it, and any more wait their turn.
+AT_ONCE_OF_A_KIND = 2
 MOST_KEPT = 40
 
 logger = logging.getLogger(__name__)
@@ -22,7 +25,8 @@ class Cancelled(Exception):
 class Job:
     """A total of 0 in a report of progress means that the total is unknown."""
 
-    def __init__(self, work: Callable[[Progress], Any]) -> None:
+    def __init__(self, work: Callable[[Progress], Any], turns: threading.Semaphore) -> None:
+        self._turns = turns
         self.id = secrets.token_hex(8)
         self._progress = {"stage": "Starting", "done": 0, "total": 0}
         self._outcome: dict[str, Any] = {"state": "running"}
@@ -51,7 +55,13 @@ class Job:
 
     def _run(self, work: Callable[[Progress], Any]) -> None:
         try:
-            self._settle(state="done", result=work(self._report))
+            while not self._turns.acquire(timeout=0.1):
+                self._report("Waiting for earlier work", 0, 0)
+            try:
+                self._report("Working", 0, 0)
+                self._settle(state="done", result=work(self._report))
+            finally:
+                self._turns.release()
         except Cancelled:
             pass
         except SidelightError as error:
@@ -66,16 +76,17 @@ class Jobs:
 
     def __init__(self) -> None:
         self._jobs: dict[str, Job] = {}
+        self._turns: dict[str, threading.Semaphore] = {}
         self._lock = threading.Lock()
 
-    def start(self, work: Callable[[Progress], Any]) -> Job:
+    def start(self, kind: str, work: Callable[[Progress], Any]) -> Job:
         with self._lock:
             ended = [key for key, job in self._jobs.items() if not job.thread.is_alive()]
             if len(self._jobs) - len(ended) >= MOST_RUNNING:
                 raise TemporaryError("busy", "Too much is being computed. Try again in a moment.")
             for key in ended[:-MOST_KEPT]:
                 del self._jobs[key]
-            job = Job(work)
+            job = Job(work, self._turns.setdefault(kind, threading.Semaphore(AT_ONCE_OF_A_KIND)))
             self._jobs[job.id] = job
         return job
 

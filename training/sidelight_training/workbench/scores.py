@@ -34,7 +34,7 @@ def chi_squared(rows: np.ndarray, chosen: np.ndarray, _: Progress) -> np.ndarray
         values, bins = np.unique(column, return_inverse=True)
         if len(values) > 10:
             deciles = np.quantile(column, np.linspace(0.1, 0.9, 9))
-            bins = np.searchsorted(deciles, column) + np.searchsorted(deciles, column, "right")
+            bins = np.digitize(column, deciles) + np.digitize(column, deciles, right=True)
         counts = np.stack([np.bincount(bins, side) for side in (chosen, ~chosen)])
         test = chi2_contingency(counts[:, counts.any(axis=0)], correction=False)
         scores.append(max(test.statistic - test.dof, 0))

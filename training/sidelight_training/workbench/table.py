@@ -23,7 +23,7 @@ from sidelight_training.workbench.choices import View
 MOST_ROWS = 500_000
 MOST_FEATURES = 1000
 USUAL_TITLES = {
-    "patient": ("patient", "patient id", "subject", "subject id"),
+    "patient": ("patient", "patient id", "subject", "subject id", "participant", "mrn", "case id"),
     "label": ("label",),
     "lesion": ("lesion", "lesion id"),
 }
@@ -125,12 +125,14 @@ def _with_usual_roles(sources: Sources, recipe: Recipe) -> Recipe:
     if all(getattr(recipe, role) for role in USUAL_TITLES):
         return recipe
     titles = list(read_table(sources.table, expected=named))
+    # Without an inventory, a column called volume may well be a measurement.
+    guesses = USUAL_TITLES | ({"volume": ("volume",)} if sources.inventory else {})
     free = [title for title in titles if not find_column(named, title)]
-    found = {
-        role: title
-        for role, usual in USUAL_TITLES.items()
-        if not getattr(recipe, role) and (title := find_column(free, *usual))
-    }
+    found: dict[str, str] = {}
+    for role, usual in guesses.items():
+        present = [title for name in usual if (title := find_column(free, name))]
+        if present and not getattr(recipe, role):
+            found[role] = present[0]
     return recipe.changed(**found)
 
 

@@ -13,12 +13,12 @@ let layout = null;
 function names(points, radius, width) {
   const taken = points.length > 30 ? [] : points.map(({ x, y }) => ({ x, y, half: radius - 2 }));
   return points.flatMap(({ name, x, y }) => {
-    const half = 3.3 * name.length;
+    const half = 3.5 * name.length;
     const step = half + radius + 4;
     const free = (spot) =>
       spot.x > half &&
       spot.x < width - half &&
-      taken.every((o) => Math.abs(o.y - spot.y) > 12 || Math.abs(o.x - spot.x) > o.half + half);
+      taken.every((o) => Math.abs(o.y - spot.y) > 13 || Math.abs(o.x - spot.x) > o.half + half);
     const spot = [[step, 0], [-step, 0], [0, -14], [0, 14]]
       .map(([across, down]) => ({ x: x + across, y: y + down, half }))
       .find(free);

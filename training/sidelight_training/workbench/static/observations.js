@@ -55,7 +55,7 @@ function asGallery({ rows }) {
   const card = ({ row, line }) =>
     html(
       "label",
-      linked(row),
+      { ...linked(row), title: `Line ${line}` },
       html("img", { src: address(`thumbnails/${row}`), alt: "No picture", loading: "lazy" }),
       html(
         "span",

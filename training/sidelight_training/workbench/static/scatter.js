@@ -75,7 +75,8 @@ export class Scatter {
     const rows = this.#rows;
     const chosen = rows.filter((row) => selected[row]);
     const others = rows.filter((row) => !selected[row]);
-    const radius = Math.min(4.5, Math.max(1.1, (80 * this.#zoom.factor) / Math.sqrt(rows.length)));
+    const room = Math.sqrt((this.overlay.clientWidth * this.overlay.clientHeight) / rows.length);
+    const radius = Math.min(4.5, Math.max(1.1, 0.18 * room * this.#zoom.factor));
     const layers = [...this.#layers(others, chosen.length ? 0.2 : 0.75), ...this.#layers(chosen, 0.9)];
     (rows.length > CROWD ? drawSpecks : drawDiscs)(context, layers, this.screen, radius);
     if (chosen.length <= 300) chosen.forEach((row) => this.#ring(context, row, radius + 0.5, 1));
