@@ -107,12 +107,13 @@ def test_a_shifted_row_is_named_and_costs_no_other():
         ("", "no row of column names"),
         ("1,2,3\n4,5,6\n", "no row of column names"),
         ('id,psa\n1,"open\n2,3\n', "quotation mark"),
+        ('psa,note\n1,"open\n2,lost\n3,"fine"\n', "quotation mark"),
         ("psa,psa\n1,2\n", "two columns named 'psa'"),
         (b"\x89PNG\0\0", "NUL"),
         (b"PK\x03\x04 and no more", "damaged"),
         (book([["psa"], [1]], [["psa"], [2]]), "same columns on the sheets"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_an_unusable_file_gets_its_cause(content, cause):
     with pytest.raises(UnusableInputError, match=cause):

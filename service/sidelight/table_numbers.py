@@ -42,8 +42,9 @@ def parse_numbers(column: pd.Series) -> tuple[pd.Series, dict[int, str]]:
     codes, distinct = pd.factorize(column.to_numpy(dtype=object, na_value=""))
     texts = [str(text) for text in distinct]
     file_mark = column.attrs.get("decimal_mark")
+    reasons: dict[int, str] = {}
     if file_mark != "," and all(map(PLAIN_NUMBER.fullmatch, texts)):
-        values, reasons = np.array(texts, dtype=float), {}
+        values = np.array(texts, dtype=float)
     else:
         values, reasons = _read_spellings(texts, file_mark)
     for index in np.flatnonzero(np.isinf(values)):

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -245,12 +245,18 @@ def _read_delimited(data: bytes, name: str, wanted: set[str]) -> _Grid:
             skip_blank_lines=False,
             skipinitialspace=True,
         ).to_numpy()
+        spans_lines = header_end + len(cells) < line_count
+        if spans_lines:  # pandas would let one stray quotation mark swallow rows, up to the next.
+            rows = csv.reader(
+                io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True
+            )
+            deque(rows, maxlen=0)
     except (csv.Error, pd.errors.ParserError) as error:
         raise UnusableInputError(
             "table_unreadable", f"{name} has a quotation mark that is never closed, or a huge cell."
         ) from error
     lines = header_end + 1 + np.arange(len(cells))
-    if header_end + len(cells) < line_count:  # Some quoted cells span lines.
+    if spans_lines:
         breaks = np.array(["".join(row).count("\n") for row in cells], dtype=int)
         lines += np.cumsum(breaks) - breaks
     marks = decimal_marks([cell.strip() for row in head[place + 1 :] for cell in row])

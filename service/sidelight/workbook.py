@@ -55,7 +55,7 @@ def _text(value: Any) -> str:
         return f"{value:.15g}"  # The digits that a spreadsheet shows.
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
-    return str(value).replace("\xa0", " ")
+    return str(value).replace("\xa0", " ").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _cells(sheet: Any) -> list[list[str]]:

@@ -1,6 +1,7 @@
 """The real server, on loopback ports that the tests open themselves."""
 
 import re
+import select
 import socket
 import ssl
 import subprocess
@@ -13,8 +14,10 @@ import pytest
 
 from sidelight.errors import TemporaryError, UnusableInputError
 from sidelight.settings import Settings
+from sidelight.web.context import MAX_UPLOADS
 from sidelight.web.server import SILENCE_SECONDS, WebServer
 from tests.support.needs import program
+from tests.support.service import wait_until
 from tests.support.stow import CONTENT_TYPE, OPENING, instance, multipart
 from tests.support.web import Site, bearer, sign_in_path
 
@@ -136,10 +139,29 @@ def test_a_study_larger_than_the_memory_cap_streams_in(capped):
 
 def test_silent_connections_hold_up_nobody(capped):
     with ExitStack() as stack:
-        for _ in range(30):
+        for _ in range(100):
             stack.enter_context(socket.create_connection(("127.0.0.1", capped[0])))
         url = f"http://127.0.0.1:{capped[0]}/healthz"
         assert httpx.get(url, timeout=SILENCE_SECONDS - 1).status_code == 200
+
+
+def test_slow_uploads_hold_up_no_page(tmp_path):
+    with Site(tmp_path, web={"threads": 1}) as site, site.live() as url, ExitStack() as stack:
+        headers = bearer(site.database) | {"Content-Type": CONTENT_TYPE}
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        head = f"POST /dicom-web/studies HTTP/1.1\r\nHost: localhost\r\n{lines}"
+        address = ("127.0.0.1", httpx.URL(url).port)
+        senders = [
+            stack.enter_context(socket.create_connection(address)) for _ in range(MAX_UPLOADS + 1)
+        ]
+        for sender in senders:
+            sender.sendall(f"{head}Content-Length: 999\r\n\r\n".encode())
+        (refused,) = select.select(senders, [], [], 60)[0]
+        assert refused.recv(12) == b"HTTP/1.1 503"
+        assert httpx.get(url + "/account", headers=headers, timeout=60).status_code == 200
+        stack.close()
+        post = {"content": multipart(instance()), "headers": headers, "timeout": 60}
+        wait_until(lambda: httpx.post(url + "/dicom-web/studies", **post).is_success)
 
 
 def test_an_underscore_cannot_smuggle_the_proxy_s_header(tmp_path):

@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from sidelight.commands.config import config_option
-from sidelight.commands.operator import operator, print_table, site_database, site_settings
+from sidelight.commands.operator import operator, site_database, site_settings
 from sidelight.inference.card import Card, Verdict
 from sidelight.inference.registry import SHIPPED
 from sidelight.notes import RESEARCH_NOTICE
+from sidelight.printing import print_table
 from sidelight.storage import bundles
 
 name_argument = click.argument("name", type=click.Choice(list(bundles.CATALOGUES)))

@@ -11,7 +11,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from sidelight.commands.config import config_option
-from sidelight.commands.operator import operator, print_table, site_database, site_settings
+from sidelight.commands.operator import operator, site_database, site_settings
+from sidelight.printing import print_table
 from sidelight.storage import accounts, audit
 from sidelight.storage.accounts import Credential, Kind, Role, User
 from sidelight.web.network import address_of

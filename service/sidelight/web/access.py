@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 from flask import Flask, abort, current_app, g, request
 from flask_wtf.csrf import CSRFError, validate_csrf
 from werkzeug.datastructures import WWWAuthenticate
-from werkzeug.exceptions import TooManyRequests, Unauthorized
+from werkzeug.exceptions import ServiceUnavailable, TooManyRequests, Unauthorized
 from wtforms import ValidationError
 
 from sidelight.storage import audit
 from sidelight.storage.accounts import Role, User
 from sidelight.web import identity
-from sidelight.web.context import current
+from sidelight.web.context import MAX_UPLOADS, current
 from sidelight.web.network import require_known_route_in
 
 __all__ = ["Role", "actor", "current_user", "may", "public", "record_access", "requires"]
@@ -143,6 +143,15 @@ def _limit_body(rule: Rule) -> None:
     request.max_content_length = limit = min(rule.max_body_mb or site_mb, site_mb) << 20
     if (request.content_length or 0) > limit:
         abort(413)
+    if rule.max_body_mb != DEFAULT_BODY_MB:
+        g.is_upload = current().uploads.acquire(blocking=False)
+        if not g.is_upload:
+            raise ServiceUnavailable(f"{MAX_UPLOADS} uploads are under way.", retry_after=10)
+
+
+def end_upload(error: BaseException | None) -> None:
+    if g.pop("is_upload", False):
+        current().uploads.release()
 
 
 def _require_csrf_token() -> None:

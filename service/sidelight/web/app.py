@@ -65,6 +65,7 @@ def create_app(
     app.before_request(access.guard)
     app.after_request(operations.count_answer)
     app.after_request(_protect)
+    app.teardown_request(access.end_upload)
     failures.register(app)
 
     app.add_url_rule("/", view_func=home)
@@ -90,7 +91,7 @@ def _configure(app: Flask, settings: Settings, database: Database) -> None:
     app.request_class = GuardedRequest
     app.json = StrictJson(app)
     app.url_map.converters["int"] = IdConverter
-    app.wsgi_app = trust_proxies(app.wsgi_app, settings.web)  # type: ignore[method-assign]
+    app.wsgi_app = trust_proxies(app.wsgi_app, settings.web)  # type: ignore[method-assign, assignment]
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(
         csrf_token=generate_csrf,

@@ -50,7 +50,7 @@ def _selected_events() -> tuple[list[AuditEvent], int | None]:
         day = date.fromisoformat(given["since"]) if given["since"] else None
     except ValueError:
         abort(400, "Give `since` as a date, such as 2027-01-31.")
-    since = day and datetime.combine(day, time(), UTC)
+    since = datetime.combine(day, time(), UTC) if day else None
     query = audit.matching(given["action"], given["actor"], given["subject"], since)
     if before := given["before"]:
         if not before.isdecimal() or len(before) > 18:

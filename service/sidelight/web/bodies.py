@@ -60,7 +60,7 @@ class GuardedRequest(Request):
 
 def spool(memory_bytes: int = SPOOL_BYTES) -> IO[bytes]:
     """Uploads hold patient data, so they wait in the data folder and not in the system's."""
-    return SpooledTemporaryFile(memory_bytes, "rb+", dir=current().settings.data_dir)
+    return SpooledTemporaryFile(memory_bytes, "rb+", dir=str(current().settings.data_dir))
 
 
 class IdConverter(IntegerConverter):
@@ -69,4 +69,5 @@ class IdConverter(IntegerConverter):
     regex = r"[0-9]{1,10}"
 
     def __init__(self, url_map: Map, **options: Any) -> None:
-        super().__init__(url_map, **{"max": MAX_ID} | options)
+        options.setdefault("max", MAX_ID)
+        super().__init__(url_map, **options)

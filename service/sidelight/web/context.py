@@ -1,5 +1,6 @@
 """What every request can reach."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,6 +11,8 @@ from sidelight.settings import Settings
 from sidelight.storage.database import Database
 from sidelight.web.rates import RateLimiter
 
+MAX_UPLOADS = 32
+
 
 @dataclass(frozen=True)
 class Context:
@@ -18,6 +21,7 @@ class Context:
     ready: Callable[[], bool]
     now: Callable[[], datetime]
     rates: RateLimiter = field(default_factory=RateLimiter)
+    uploads: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(MAX_UPLOADS))
 
 
 def current() -> Context:

@@ -20,6 +20,7 @@ from sidelight.logs import describe
 from sidelight.settings import Settings
 from sidelight.storage.database import Database
 from sidelight.web.app import create_app
+from sidelight.web.context import MAX_UPLOADS
 from sidelight.web.network import address_of
 
 MAX_HEADER_BYTES = 32 << 10
@@ -40,7 +41,7 @@ class WebServer:
         self._server = _Server(
             (web.host, web.port),
             self.app,
-            numthreads=web.threads,
+            numthreads=web.threads + MAX_UPLOADS,  # Long uploads never take the pages' threads.
             server_name="Sidelight",
             request_queue_size=128,
             timeout=SILENCE_SECONDS,
@@ -148,7 +149,7 @@ class _Request(HTTPRequest):
 
 
 class _Gateway(wsgi.Gateway_10):
-    def get_environ(self) -> dict[str, Any]:
+    def get_environ(self) -> Any:
         if self.req.chunked_read:
             self.req.rfile = io.BufferedReader(_Chunks(self.req.conn.rfile))
         environ = super().get_environ()
