@@ -11,19 +11,20 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
 import psutil
-from pydicom import dcmread
 from sqlalchemy import select
 
 from sidelight.phantom.dicom import write_study
 from sidelight.storage.studies import UNDER_WAY, Instance, Study, StudyState
+from sidelight.studies.actions import mark_complete
 from sidelight.studies.arrivals import Arrival
 from sidelight.studies.worklist import image_files
 from tests.support.orthanc import Orthanc
-from tests.support.phantoms import small_study
+from tests.support.phantoms import SUPINE_ONLY, small_study
 from tests.support.postgres import running_postgres
 from tests.support.service import Service, storescu, wait_until
 from tests.support.tiny_studies import tiny_study, written
@@ -173,24 +174,28 @@ def sender_run(folder, senders, count, size=16):
 
 
 def soak_run(folder, studies):
-    """Yields the memory of each process, in MB, as the real analysis reads simulated studies."""
-    phantom = small_study()
+    """Yields the MB of the main, listener and analyst processes after each real analysis."""
+    phantom = small_study(positions=SUPINE_ONLY)
+    whole = phantom.views[0].volume
+    z_mm, y_mm, x_mm = whole.spacing_zyx_mm
+    thinned = replace(
+        whole, hu=whole.hu[::2], scanned=whole.scanned[::2], spacing_zyx_mm=(2 * z_mm, y_mm, x_mm)
+    )
+    phantom = replace(phantom, views=(replace(phantom.views[0], volume=thinned),))
     with Orthanc(folder / "orthanc") as orthanc:
         settings = {"destinations": [orthanc.destination], "storage": {"keep_images_days": 0.0002}}
-        with Service(folder, dicom={"second_position_seconds": 3600}, **settings) as service:
+        with Service(folder, dicom={"quiet_seconds": 3600}, **settings) as service:
             files = write_study(phantom, folder / "images")
-            old_uid = dcmread(files[0]).StudyInstanceUID
-            for number in range(1, studies + 1):
-                uid = f"{old_uid[:-6]}{number:06}"
-                copies = folder / "copies"
-                copies.mkdir(exist_ok=True)
-                for index, file in enumerate(files):
-                    content = file.read_bytes().replace(old_uid.encode(), uid.encode())
-                    (copies / f"{index:04}.dcm").write_bytes(content)
-                service.push(sorted(copies.iterdir()))
-                assert service.wait_for(uid).delivery == "delivered"
+            for number in range(studies):
+                renewed = ("--invent-instance", "--invent-series", "1000", "--invent-study", "1000")
+                service.push(files, *renewed)
+                with service.database.session() as session:
+                    uid = session.get_one(Study, number + 1).study_uid
+                mark_complete(service.database, [uid])
+                study = service.wait_for(uid)
+                assert (study.state, study.delivery) == ("partial", "delivered")
                 family = [psutil.Process(service.process.pid), *service.children("studies")]
-                yield number, [process.memory_info().rss >> 20 for process in family]
+                yield number + 1, [process.memory_info().rss >> 20 for process in family]
 
 
 def _main(run, count=None):

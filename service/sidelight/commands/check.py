@@ -17,7 +17,7 @@ from sidelight.pacs.tls import own_context, server_context
 from sidelight.settings import Destination, Settings, load_settings
 from sidelight.storage.bundles import CATALOGUES, installed_bundles
 from sidelight.storage.database import open_database
-from sidelight.storage.files import require_space, write_new_file
+from sidelight.storage.files import new_name, require_space, write_new_file
 from sidelight.studies.metrics import live_workers
 from sidelight.web.network import address_of
 
@@ -78,7 +78,9 @@ def _database(settings: Settings) -> str:
 
 
 def _disk(settings: Settings) -> str:
-    write_new_file(settings.data_dir, b"test").unlink()
+    probe = settings.data_dir / new_name()
+    write_new_file(probe, b"test")
+    probe.unlink()
     require_space(settings)
     free_gb = shutil.disk_usage(settings.data_dir).free / 2**30
     return f"{settings.data_dir} is writable, with {free_gb:.1f} GB free"

@@ -10,11 +10,11 @@ from ipaddress import IPv6Address, ip_address
 
 from pydicom import Dataset
 from pydicom.uid import (
+    HTJ2K,
     JPEG2000,
     UID,
     ExplicitVRBigEndian,
     JPEGBaseline8Bit,
-    JPEGExtended12Bit,
     JPEGLSNearLossless,
 )
 from pynetdicom import build_context, evt
@@ -39,7 +39,7 @@ _UNKNOWN_CALLER = (1, 1, 3)
 _UNKNOWN_CALLED = (1, 1, 7)
 _LAST_RESORTS = {
     ExplicitVRBigEndian: 1,
-    **dict.fromkeys((JPEG2000, JPEGBaseline8Bit, JPEGExtended12Bit, JPEGLSNearLossless), 2),
+    **dict.fromkeys((JPEG2000, HTJ2K, JPEGBaseline8Bit, JPEGLSNearLossless), 2),
 }
 _ASSOCIATION_REQUEST_SECONDS = 15
 

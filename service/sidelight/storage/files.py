@@ -58,20 +58,18 @@ def make_folder(folder: Path) -> None:
         sync(folder.parent)
 
 
-def write_new_file(folder: Path, content: bytes) -> Path:
-    """Write under a fresh name. A torn file is harmless: only a database row makes it count."""
-    make_folder(folder)
-    path = folder / f"{new_name()}.dcm"
+def write_new_file(path: Path, content: bytes) -> None:
+    """A file that a kill leaves torn is harmless: only a database row makes it count."""
+    make_folder(path.parent)
     try:
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        sync(folder)
+        sync(path.parent)
     except OSError:
         path.unlink(missing_ok=True)
         raise
-    return path
 
 
 def sync(path: Path) -> None:

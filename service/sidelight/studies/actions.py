@@ -194,21 +194,16 @@ def mark_complete(database: Database, study_uids: Iterable[str]) -> None:
 
 def _adopt_latest(study: Study, instances: list[Instance], folder: Path) -> list[Instance]:
     """The newest version of each image of the patient who came last."""
-    rivals = {
-        instance: Arrival((folder / instance.file_name).read_bytes())
-        for instance in instances
-        if instance.rival and instance.file_name
-    }
-    if not rivals:
+    paths = {i: folder / i.file_name for i in instances if i.rival and i.file_name}
+    if not paths:
         return instances
-    newest = list(rivals.values())[-1]
+    rivals = {instance: Arrival.of_header(path).patient for instance, path in paths.items()}
+    newest = Arrival.of_header(list(paths.values())[-1])
     same_patient = newest.patient.is_same(patient_of(study))
     kept = {
         instance.sop_instance_uid: instance
         for instance in instances
-        if (
-            rivals[instance].patient.is_same(newest.patient) if instance in rivals else same_patient
-        )
+        if (rivals[instance].is_same(newest.patient) if instance in rivals else same_patient)
     }
     for instance in kept.values():
         instance.rival = False

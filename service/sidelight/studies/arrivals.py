@@ -6,7 +6,10 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from io import BytesIO
+from pathlib import Path
+from typing import Self
 
 from pydicom.filereader import data_element_generator, read_dataset, read_preamble
 from pydicom.tag import Tag
@@ -51,7 +54,7 @@ class Arrival:
 
     def __init__(self, content: bytes) -> None:
         try:
-            self._values, body = _read_header(content)
+            self._values, self._body = _read_header(content)
             self.sop_class_uid = self._text("SOPClassUID")
             self.sop_instance_uid = self._text("SOPInstanceUID")
             self.study_uid = self._text("StudyInstanceUID")
@@ -63,7 +66,16 @@ class Arrival:
             raise UnusableInputError(
                 "not_dicom", "The file is not DICOM, or its header is damaged."
             ) from None
-        self.digest = hashlib.sha256(body).hexdigest()[:32]
+
+    @classmethod
+    def of_header(cls, path: Path) -> Self:
+        """Good for all but the digest."""
+        with path.open("rb") as file:
+            return cls(file.read(MAX_HEADER_BYTES))
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self._body).hexdigest()[:32]
 
     def require_uids(self, *, of_image: bool) -> None:
         uids = {"SOP Class": self.sop_class_uid}

@@ -2,9 +2,10 @@
 
 import logging
 import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.exc import IntegrityError, OperationalError
@@ -16,16 +17,18 @@ from sidelight.logs import describe
 from sidelight.settings import Settings
 from sidelight.storage.base import utc_now
 from sidelight.storage.database import Database
-from sidelight.storage.files import image_folder, require_space, write_new_file
+from sidelight.storage.files import image_folder, new_name, require_space, write_new_file
 from sidelight.storage.studies import IN_PROGRESS, Instance, Study, StudyState
 from sidelight.studies.arrivals import Arrival, Patient
 from sidelight.studies.states import TWO_PATIENTS, hold, lock_study, pause
 
 Outcome = Literal["stored", "duplicate", "conflict", "ignored"]
+Row = dict[str, Any]
 
 log = logging.getLogger(__name__)
 # SQLite makes rival writers sleep and retry, which starves some of many senders. This is a queue.
 _one_writer = threading.Lock()
+_writers = ThreadPoolExecutor(16)
 
 _INSERT_INSTANCE = insert(Instance)
 _COUNT_NEXT_IMAGE = (
@@ -92,15 +95,25 @@ def _keep(
     settings: Settings, database: Database, arrival: Arrival, content: bytes, source: str
 ) -> Outcome:
     require_space(settings, len(content))
-    path = write_new_file(image_folder(settings.data_dir, arrival.study_uid), content)
+    path = image_folder(settings.data_dir, arrival.study_uid) / f"{new_name()}.dcm"
+    # The disk works on the file while we hash it and prepare its row.
+    writing = _writers.submit(write_new_file, path, content)
+    row = {
+        "sop_instance_uid": arrival.sop_instance_uid,
+        "series_uid": arrival.series_uid,
+        "digest": arrival.digest,
+        "file_name": path.name,
+        "rival": False,
+    }
+    with _one_writer:
+        if _add_next_image(settings, database, arrival, row, writing):
+            return "stored"
+    writing.result()
 
     def register() -> tuple[Outcome, bool]:
-        with _one_writer:
-            if _add_next_image(settings, database, arrival, path.name):
-                return "stored", True
-            with database.session() as session:
-                study = lock_study(session, arrival.study_uid) or _open(session, arrival, source)
-                return _add(session, settings, study, arrival, path.name, utc_now())
+        with _one_writer, database.session() as session:
+            study = lock_study(session, arrival.study_uid) or _open(session, arrival, source)
+            return _add(session, settings, study, arrival, row)
 
     try:
         outcome, file_is_used = register()
@@ -115,9 +128,9 @@ def _keep(
 
 
 def _add_next_image(
-    settings: Settings, database: Database, arrival: Arrival, file_name: str
+    settings: Settings, database: Database, arrival: Arrival, row: Row, writing: Future[None]
 ) -> bool:
-    """What `_add` does for a new image of a study that is arriving, in a fifth of the time."""
+    """What `_add` does for a new image of a study that is arriving, without the ORM's cost."""
     now = utc_now()
     conditions = {
         "study": arrival.study_uid,
@@ -133,20 +146,10 @@ def _add_next_image(
         twin = {"study": study_id, "instance": arrival.sop_instance_uid}
         if study_id is None or connection.scalar(_TWIN, twin):
             return False  # Uncommitted, so nothing has changed.
-        connection.execute(_INSERT_INSTANCE, _row(study_id, arrival, file_name, rival=False))
+        connection.execute(_INSERT_INSTANCE, row | {"study_id": study_id})
+        writing.result()
         connection.commit()
     return True
-
-
-def _row(study_id: int, arrival: Arrival, file_name: str, *, rival: bool) -> dict[str, object]:
-    return {
-        "study_id": study_id,
-        "sop_instance_uid": arrival.sop_instance_uid,
-        "series_uid": arrival.series_uid,
-        "digest": arrival.digest,
-        "file_name": file_name,
-        "rival": rival,
-    }
 
 
 def _open(session: Session, arrival: Arrival, source: str) -> Study:
@@ -166,9 +169,10 @@ def _add(
     settings: Settings,
     study: Study,
     arrival: Arrival,
-    file_name: str,
-    now: datetime,
+    row: Row,
 ) -> tuple[Outcome, bool]:
+    """Returns what became of the image, and whether a row now names its file."""
+    now = utc_now()
     twins = session.scalars(
         select(Instance).where(
             Instance.study_id == study.id, Instance.sop_instance_uid == arrival.sop_instance_uid
@@ -183,7 +187,7 @@ def _add(
     study.last_instance_at = now
     study.due_at = min(study.due_at or datetime.max.replace(tzinfo=UTC), now + pause(settings))
     if same:  # It was purged, and is back.
-        same.file_name = file_name
+        same.file_name = row["file_name"]
         return "duplicate", True
     if study.instance_count >= settings.dicom.max_study_instances:
         raise UnusableInputError(
@@ -192,7 +196,7 @@ def _add(
 
     other_patient = not arrival.patient.is_same(patient_of(study))
     rival = other_patient or bool(twins)
-    session.execute(_INSERT_INSTANCE, _row(study.id, arrival, file_name, rival=rival))
+    session.execute(_INSERT_INSTANCE, row | {"study_id": study.id, "rival": rival})
     if other_patient:
         hold(study, TWO_PATIENTS)
     elif study.state not in (StudyState.HELD, StudyState.WITHDRAWN):
