@@ -44,6 +44,7 @@ def test_install_activate_and_roll_back(run, tmp_path):
         run("models", "rollback", "colon")
         assert active() == version
     assert "none came before" in run("models", "rollback", "colon", status=1)
+    assert not [path for path in (tmp_path / "data").rglob("*") if path.stat().st_mode & 0o077]
     actions = [line.split()[2] for line in run("audit", "--action", "model").splitlines()]
     assert actions == ["model.roll_back"] * 2 + ["model.activate"] * 2 + ["model.install"]
 

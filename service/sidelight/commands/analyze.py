@@ -6,7 +6,6 @@ import hashlib
 import multiprocessing
 import re
 import warnings
-from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from rich.table import Table
 from sidelight.analysis.study import analyze_study, warm_up
 from sidelight.errors import UnusableInputError
 from sidelight.imaging.grouping import counted
-from sidelight.imaging.headers import Files, read_files, split_by_study
+from sidelight.imaging.headers import Files, files_under, read_files, split_by_study
 from sidelight.inference.model import Model, load_model
 from sidelight.inference.registry import active_model
 from sidelight.reports import wording
@@ -53,7 +52,7 @@ def command(paths: tuple[Path, ...], out: Path, bundle: Path | None) -> None:
     atexit.register(gc.freeze)  # Collecting the compiler's objects would delay the exit.
     warnings.filterwarnings("ignore", module="pydicom")  # Slips in headers that we tolerate.
     model = _model(bundle)
-    files = _read_while_warming_up(list(_files_under(paths, skip=out)), model)
+    files = _read_while_warming_up(list(files_under(paths, skip=out)), model)
     for path in files.damaged[:FILES_NAMED]:
         click.echo(f"Cut short or damaged: {click.format_filename(path)}", err=True)
     studies = split_by_study(files)
@@ -67,21 +66,6 @@ def command(paths: tuple[Path, ...], out: Path, bundle: Path | None) -> None:
     console.print("\n".join(results[0].caveats), style="dim")
     if not all(result.status.examined for result in results):
         raise SystemExit(1)
-
-
-def _files_under(paths: Iterable[Path], skip: Path) -> Iterator[Path]:
-    """Each file once, through links too. An output folder among the input is not input."""
-    given = [path.resolve() for path in paths]
-    seen = {skip.resolve()} - set(given)
-    while given:
-        path = given.pop()
-        path = path.resolve() if path.is_symlink() and path.is_dir() else path
-        if path not in seen:
-            seen.add(path)
-            if path.is_dir():
-                given += path.iterdir()
-            elif path.is_file() or not path.exists():
-                yield path
 
 
 def _read_while_warming_up(paths: list[Path], model: Model) -> Files:

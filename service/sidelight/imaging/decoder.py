@@ -22,6 +22,7 @@ from sidelight.errors import UnusableInputError
 
 FRAME_SECONDS = 120
 MAX_CRASHES = 5
+PIPE_BYTES = 2**20  # A usual slice passes in one write.
 COMMAND = (sys.executable, "-P", "-m", __name__)
 
 
@@ -48,6 +49,7 @@ class Decoder:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,  # The decoders print file names.
+                pipesize=PIPE_BYTES,
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             )
         requests, answers = self._process.stdin, self._process.stdout

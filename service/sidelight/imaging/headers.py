@@ -1,7 +1,7 @@
 """Files to instances and frames. Classic and Enhanced CT look the same from here on."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -131,6 +131,21 @@ class Files:
     instances: list[Instance] = field(default_factory=list)
     damaged: list[Path] = field(default_factory=list)
     stray: list[Path] = field(default_factory=list)
+
+
+def files_under(paths: Iterable[Path], skip: Path | None = None) -> Iterator[Path]:
+    """Each file once, through links too. `skip` is an output folder that may lie among them."""
+    given = [path.resolve() for path in paths]
+    seen = {skip.resolve()} - set(given) if skip else set()
+    while given:
+        path = given.pop()
+        path = path.resolve() if path.is_symlink() and path.is_dir() else path
+        if path not in seen:
+            seen.add(path)
+            if path.is_dir():
+                given += path.iterdir()
+            elif path.is_file() or not path.exists():
+                yield path
 
 
 def read_instance(path: Path) -> Instance:

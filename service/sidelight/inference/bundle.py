@@ -79,10 +79,11 @@ def damaged(folder: Path, cause: str) -> UnusableInputError:
     return UnusableInputError("bundle_damaged", f"The bundle in {folder} is damaged: {cause}.")
 
 
-def replace_file(path: Path, data: bytes) -> None:
+def replace_file(path: Path, data: bytes, mode: int = 0o666) -> None:
     """A reader sees the old content or the new, even after a power cut."""
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
+        draft.touch(mode)
         with draft.open("wb") as file:
             file.write(data)
             file.flush()

@@ -25,8 +25,8 @@ class Facts(BaseModel):
     definition: str  # What counted as recurrence.
     men: int
     recurrences: int
-    # From the 1st to the 99th centile, also of features that were not selected. The graph scores
-    # a value beyond these ends as the nearer end.
+    # Without the few most extreme men, and also of features that were not selected. The graph
+    # scores a value beyond these ends as the nearer end.
     training_range: dict[str, tuple[float, float]]
     # The cumulative hazard at these years, as a share of that at five.
     curve_years: list[float]

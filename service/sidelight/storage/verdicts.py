@@ -1,6 +1,7 @@
 """What people said about a study. Rows are only added or marked as retracted, never changed."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -99,6 +100,23 @@ class PseudonymKey(Base):
     __tablename__ = "pseudonym_key"
 
     secret: Mapped[str] = mapped_column(primary_key=True)
+
+
+def reading_states(session: Session, study_ids: Collection[int]) -> dict[int, str]:
+    """How far the reading is, for the studies whose newest report somebody has worked on."""
+    newest = (
+        select(func.max(Report.id))
+        .where(Report.study_id.in_(study_ids), Report.issued_at.is_not(None))
+        .where(Report.withdrawn_at.is_(None))
+        .group_by(Report.study_id)
+    )
+    states: dict[int, str] = {}
+    for table, state in ((Verdict, "started"), (SignOff, "signed_off")):
+        worked_on = select(Report.study_id).join(table).where(Report.id.in_(newest))
+        states |= dict.fromkeys(
+            session.scalars(worked_on.where(table.retracted_at.is_(None))), state
+        )
+    return states
 
 
 @dataclass(frozen=True)

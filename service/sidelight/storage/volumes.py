@@ -23,7 +23,7 @@ BRICK = 32
 
 @dataclass(frozen=True, eq=False)
 class Planes:
-    """Stands in for `Volume.hu` as far as whole planes go: `[z, :, :]`, `[:, y, :]`, `[:, :, x]`."""
+    """Stands in for `Volume.hu` for whole planes: `[z, :, :]`, `[:, y, :]`, `[:, :, x]`."""
 
     bricks: NDArray[np.int16]  # Three axes choose a brick, and three a voxel in it.
     shape: tuple[int, ...]

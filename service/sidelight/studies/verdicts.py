@@ -75,9 +75,15 @@ def give_verdict(
 
 
 def retract_verdict(sheet: Sheet, key: str, evidence: Evidence, username: str) -> None:
-    if not _retract(_entry(sheet, key).verdicts, evidence, username):
+    entry = _entry(sheet, key)
+    signed_off = sheet.sign_off(entry.series_index)
+    if not _retract(entry.verdicts, evidence, username):
         raise UnusableInputError(
             "no_verdict", f"You gave no {evidence.source} verdict here that could be taken back."
+        )
+    if signed_off and entry.mark and not entry.verdicts:
+        raise UnusableInputError(
+            "signed_off", "The study is signed off: change the verdict, or take the sign-off back."
         )
 
 

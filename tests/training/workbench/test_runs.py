@@ -68,6 +68,11 @@ def test_gmlvq_shows_its_learning_and_what_it_found_relevant(bench):
     run = bench.run("gmlvq", validation={"kind": "splits", "repeats": 3})
     assert run["relevances"]["features"][0] == "signal"
     assert {len(curve) for side in run["learning"].values() for curve in side.values()} == {51}
+    assert run["learning"]["validation"]["auroc"][-1] == pytest.approx(run["figures"]["auroc"])
+    left_out = bench.run("glvq", validation={"kind": "lopo"})
+    assert left_out["learning"]["validation"]["auroc"][-1] == pytest.approx(
+        left_out["figures"]["auroc"], abs=0.05
+    )
 
 
 def test_chosen_groups_score_only_the_validation_group(bench):

@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from sidelight.storage.audit import AuditEvent
 from sidelight.storage.verdicts import Acceptance, acceptance_by_model
+from tests.support.postgres import running_postgres
 from tests.support.review import HIGH, LOW, add_report, add_study, tube
 from tests.support.web import Site
 
@@ -129,7 +130,20 @@ def test_verdicts_survive_late_images_but_never_pass_to_other_pixels(site, reade
     assert exported(site) == []
 
 
-def test_readers_who_judge_at_once_share_one_site(site, reader):
+def test_readers_who_judge_at_once_share_one_site(site):
+    judge_at_once(site)
+
+
+def test_the_same_holds_on_postgresql(tmp_path):
+    with running_postgres() as server, Site(tmp_path, database_url=server.new_database()) as site:
+        judge_at_once(site)
+        assert len(exported(site)) == 1
+        assert acceptance(site) == {"v1": Acceptance(accepted=2)}
+        assert "Started" in site.client().get("/studies/progress?id=1").text
+
+
+def judge_at_once(site):
+    reader = Reader(site, add_report(site, add_study(site)))
     readers = [Reader(site, 1, role) for role in ("clinician", "admin") * 3]
     with ThreadPoolExecutor(6) as pool:
         assert {a.status_code for a in pool.map(lambda r: r.judge("mark-1"), readers)} == {200}
@@ -181,6 +195,24 @@ def test_only_a_signed_off_scan_is_exported_as_complete(site, reader):
         "supine": "False",
         "prone": "True",
     }
+
+
+def test_the_worklist_says_how_far_the_newest_report_was_read(site):
+    def reading():
+        return site.api().get("/api/v1/studies").json["studies"][0]["reading"]
+
+    reader = Reader(site, add_report(site, add_study(site), marks=[(1, 0, LOW)]))
+    assert reading() is None
+    reader.judge("mark-1")
+    assert reading() == "started"
+    reader.sign_off()
+    refusal = reader.client.delete(f"{reader.url}/verdicts/mark-1")
+    assert refusal.json["error"]["code"] == "signed_off"
+    assert (reading(), reader.decisions()) == ("signed_off", {"mark-1": "accepted"})
+    assert reader.client.delete(f"{reader.url}/sign-off").json["sign_off"] is None
+    assert reading() == "started"
+    add_report(site, 1)
+    assert reading() is None
 
 
 def test_labels_that_rest_on_a_reader_keep_the_whole_patient_out_of_test_sets(site):

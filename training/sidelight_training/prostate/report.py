@@ -104,8 +104,8 @@ def _method(card: Card, summary: dict[str, Any]) -> Section:
     paragraphs = [
         f"{route} The horizon is {summary['horizon']:g} {unit}.",
         f"Features: {', '.join(card.features)}, out of {', '.join(summary['pool'])}. Each is held "
-        "within its 1st to 99th centile. The nested estimate repeats the choice of penalty and "
-        "features in ten outer folds.",
+        "within its training range, less the most extreme 1% (at most five patients) at each end. "
+        "The nested estimate repeats the choice of penalty and features in ten outer folds.",
         *([ABOUT_THE_RIVALS] if summary["risk_by_points"] else []),
         *summary["caveats"],
     ]

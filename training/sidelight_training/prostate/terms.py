@@ -10,8 +10,8 @@ from sidelight.prostate.risk import RISING
 from sidelight.prostate.stage import read_stage
 from sidelight_training.classifiers.graph import Graph
 
-# Beyond these centiles the data is too thin to show a trend, so the risk is held level.
-RANGE_LEVELS = (0.01, 0.99)
+# The most extreme patients at each end are too few to show a trend, so there the risk is level.
+TRIMMED_SHARE, MOST_TRIMMED = 0.01, 5
 LOGARITHMIC = ("psa", "prostate_volume")
 # Ordered categories, by the lowest value of each but the first.
 LADDERS = {
@@ -32,7 +32,8 @@ class Limits:
     def fit(cls, values: np.ndarray) -> "Limits":
         """Each limit is a value that occurred, so that a category stays one."""
         last = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
-        places = np.outer([RANGE_LEVELS[0], 0.5, RANGE_LEVELS[1]], last).round().astype(int)
+        trimmed = np.minimum(TRIMMED_SHARE * last, MOST_TRIMMED)
+        places = np.array([trimmed, last / 2, last - trimmed]).round().astype(int)
         return cls(*np.nan_to_num(np.take_along_axis(np.sort(values, axis=0), places, 0), nan=1))
 
     def apply(self, values: np.ndarray) -> np.ndarray:

@@ -28,14 +28,27 @@ class Trace:
         return cls(data.labels[rows], np.array(list(stages)))
 
 
-def learning_curves(traces: list[Trace]) -> dict[str, Any]:
-    """Pooled over the splits. A row's call is the class of its nearest prototype."""
+def learning_curves(training: list[Trace], validation: list[Trace]) -> dict[str, Any]:
+    """One trace of each kind for each split."""
+    return {"training": _curves(training, training), "validation": _curves(validation, training)}
+
+
+def _curves(traces: list[Trace], training: list[Trace]) -> dict[str, Any]:
+    """A row's call is the class of its nearest prototype."""
     labels = np.concatenate([trace.labels for trace in traces])
-    scores = np.hstack([trace.scores for trace in traces])
-    wrong = (scores > 0) != labels
+    wrong = (np.hstack([trace.scores for trace in traces]) > 0) != labels
     sides = {"error": labels | True, "positive_error": labels, "negative_error": ~labels}
     curves = {name: wrong[:, rows].mean(axis=1) for name, rows in sides.items() if rows.any()}
-    return curves | {"auroc": [auroc(labels, stage) for stage in scores]}
+    if not all(0 < trace.labels.mean() < 1 for trace in traces):
+        # Splits that lack a class must be pooled, so put each one's scores on its training scale.
+        scaled = [
+            (trace.scores - own.scores.mean(axis=1, keepdims=True))
+            / np.maximum(own.scores.std(axis=1, keepdims=True), 1e-12)
+            for trace, own in zip(traces, training, strict=True)
+        ]
+        traces = [Trace(labels, np.hstack(scaled))]
+    areas = [[auroc(trace.labels, stage) for stage in trace.scores] for trace in traces]
+    return curves | {"auroc": np.mean(areas, axis=0)}
 
 
 def relevances(matrices: list[np.ndarray], features: list[str]) -> dict[str, Any]:

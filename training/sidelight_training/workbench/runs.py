@@ -160,10 +160,8 @@ def _measure(
 def _learning(data: Dataset, outcomes: list[Outcome]) -> dict[str, Any]:
     shown: dict[str, Any] = {}
     if outcomes[0].traces:
-        shown["learning"] = {
-            side: learning_curves([outcome.traces[at] for outcome in outcomes])
-            for at, side in enumerate(["training", "validation"])
-        }
+        training, validation = ([each.traces[side] for each in outcomes] for side in (0, 1))
+        shown["learning"] = learning_curves(training, validation)
     if matrices := [each.relevance for each in outcomes if each.relevance is not None]:
         shown["relevances"] = relevances(matrices, data.features)
     return shown

@@ -1,6 +1,7 @@
 """The list of studies, as a page and as JSON. A search travels in a body: it may be a name."""
 
 import hashlib
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
@@ -10,9 +11,11 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from sidelight.storage.studies import IN_PROGRESS, DeliveryState, Fetch, Report, Study, StudyState
+from sidelight.storage.verdicts import reading_states
 from sidelight.studies import worklist as listing
 from sidelight.studies.fetching import fetch_sources, recent_fetches
 from sidelight.web.access import record_access, requires
+from sidelight.web.bodies import MAX_ID
 from sidelight.web.context import current
 from sidelight.web.review.lookup import checked, filled, json_body
 from sidelight.web.review.upload import MAX_FILES
@@ -46,7 +49,7 @@ def summary(study: Study) -> dict[str, Any]:
     return {name: getattr(study, name) for name in SUMMARY}
 
 
-def _find(query: Search) -> listing.WorklistPage:
+def _find(query: Search) -> dict[str, Any]:
     states = [query.state] if query.state else IN_PROGRESS if query.in_progress else ()
     with current().database.session() as session:
         found = listing.worklist(
@@ -55,26 +58,27 @@ def _find(query: Search) -> listing.WorklistPage:
             deliveries=[query.delivery] if query.delivery else (),
             **query.model_dump(exclude={"state", "in_progress", "delivery"}),
         )
-    if found.studies:
-        shown = ",".join(str(study.id) for study in found.studies)
-        record_access("study.list", detail=f"studies {shown}")
-    return found
+        rows = _rows(session, found.studies)
+    if rows:
+        record_access("study.list", detail="studies " + ",".join(str(row["id"]) for row in rows))
+    return vars(found) | {"studies": rows}
 
 
-def _as_json(found: listing.WorklistPage) -> dict[str, Any]:
-    return vars(found) | {"studies": [summary(study) for study in found.studies]}
+def _rows(session: Session, studies: Sequence[Study]) -> list[dict[str, Any]]:
+    reading = reading_states(session, [study.id for study in studies])
+    return [summary(study) | {"reading": reading.get(study.id)} for study in studies]
 
 
 @requires("clinician")
 def list_studies() -> dict[str, Any]:
     """Studies, the newest arrival first. `mark_count` is null where nothing was examined."""
-    return _as_json(_find(Search(**checked(Filters, request.args.to_dict()).model_dump())))
+    return _find(Search(**checked(Filters, request.args.to_dict()).model_dump()))
 
 
 @requires("clinician")
 def search_studies() -> dict[str, Any]:
     """The same list, with a search that stays out of addresses and logs."""
-    return _as_json(_find(json_body(Search)))
+    return _find(json_body(Search))
 
 
 @requires("clinician")
@@ -103,21 +107,21 @@ def worklist() -> str:
 @requires("clinician")
 def progress() -> dict[str, Any]:
     """The cells that change while a page is open. They name nobody, so they are not audited."""
-    ids = [i for i in request.args.getlist("id", int)[:PAGE_SIZE] if 0 < i < 2**31]
+    ids = [i for i in request.args.getlist("id", int)[:PAGE_SIZE] if 0 < i <= MAX_ID]
     cells = {
         name: get_template_attribute("review/cells.html", name)
-        for name in ("state", "marks", "largest", "delivery")
+        for name in ("state", "marks", "largest", "delivery", "reading")
     }
     with current().database.session() as session:
         versions = page_versions(session, ids)
-        return {
-            "arrivals": _arrivals(session),
-            "studies": {
-                study.id: {name: str(cell(study)).strip() for name, cell in cells.items()}
-                | {"version": versions[study.id]}
-                for study in session.scalars(select(Study).where(Study.id.in_(versions)))
-            },
-        }
+        rows = _rows(session, session.scalars(select(Study).where(Study.id.in_(versions))).all())
+        arrivals = _arrivals(session)
+    studies = {
+        row["id"]: {name: str(cell(row)).strip() for name, cell in cells.items()}
+        | {"version": versions[row["id"]]}
+        for row in rows
+    }
+    return {"arrivals": arrivals, "studies": studies}
 
 
 def page_versions(session: Session, ids: list[int]) -> dict[int, str]:

@@ -20,6 +20,11 @@ export async function call(method, url, body, headers = {}) {
   }).catch(() => {
     throw new Error("Sidelight can't be reached. Try again.");
   });
+  // A large folder on a fast network can reach the limit on requests.
+  if (response.status === 429 && body instanceof Blob) {
+    await new Promise((resume) => setTimeout(resume, 1000 * (response.headers.get("Retry-After") ?? 10)));
+    return call(method, url, body, headers);
+  }
   if (response.status === 401) location.reload(); // Signed out: take the patient off the screen.
   const answer = await response.json().catch(() => ({}));
   if (!response.ok) throw new Error(answer.error?.message ?? `Sidelight answered ${response.status}.`);
