@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from sidelight.commands.analyze import _files_under as files_under
 from sidelight.errors import UnusableInputError
 from sidelight.imaging.assembly import load_series
 from sidelight.imaging.grouping import ct_instances
-from sidelight.imaging.headers import CT_CLASSES, read_files, split_by_study
+from sidelight.imaging.headers import CT_CLASSES, files_under, read_files, split_by_study
 from sidelight.imaging.selection import select_scans
 from sidelight.imaging.volume import Position, Volume
 from sidelight_training.colon.building import digest
