@@ -102,12 +102,27 @@ def test_a_shifted_row_is_named_and_costs_no_other():
 
 
 @pytest.mark.parametrize(
+    ("rows", "refused"),
+    [
+        ("A,8.2,\nB,8,2,\n", [3]),
+        ("A,8.2,\nB,8.2,x,,,,far\n", [3]),
+        ("A,8.2,\nB,8.2,x,\n", []),
+        ("A,8,40,\nB,9,50,\n", []),
+        ('A,8.2,"quoted" word\n', []),
+    ],
+)
+def test_only_a_separator_that_may_have_moved_a_value_refuses_its_row(rows, refused):
+    table, problems = read_rows(io.BytesIO(f"id,psa,volume\n{rows}".encode()))
+    assert (len(table), list(problems)) == (rows.count("\n"), refused)
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
     [
         ("", "no row of column names"),
         ("1,2,3\n4,5,6\n", "no row of column names"),
-        ('id,psa\n1,"open\n2,3\n', "quotation mark"),
-        ('psa,note\n1,"open\n2,lost\n3,"fine"\n', "quotation mark"),
+        ('id,psa\n1,2\n3,"open', "line 3: a quotation mark"),
+        ('psa,note\n1,"open\n2,lost\n3,"fine"\n', "line 2: a quotation mark"),
         ("psa,psa\n1,2\n", "two columns named 'psa'"),
         (b"\x89PNG\0\0", "NUL"),
         (b"PK\x03\x04 and no more", "damaged"),
@@ -194,6 +209,7 @@ def test_text_among_numbers_is_named_with_its_line(text):
 
 def test_columns_are_found_however_they_are_spelled():
     assert find_column(["Gleason Primary", "x"], "gleason_primary") == "Gleason Primary"
+    assert find_column(["PSA [ng/mL]"], "psa_ng_ml") == "PSA [ng/mL]"
     assert find_column(["x"], "psa") is None
     with pytest.raises(UnusableInputError, match="Several columns"):
         find_column(read("x,x,y\n1,2,3\n"), "x")

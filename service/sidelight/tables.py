@@ -3,12 +3,13 @@
 import csv
 import io
 import re
-from collections import Counter, deque
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import IO, BinaryIO, TextIO
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ __all__ = [
     "find_column",
     "inert",
     "is_missing",
+    "is_number",
     "parse_numbers",
     "read_rows",
     "read_table",
@@ -46,7 +48,6 @@ HEAD_LINES = 60  # The header is looked for in these.
 HEAD_CHARACTERS = 1 << 20
 SEPARATORS = ",;\t|"
 ENCODINGS = ["utf-8", "windows-1252"]  # Unless a byte-order mark says otherwise.
-SPARE_COLUMNS = 2  # Read past the header, to catch rows whose cells have shifted.
 
 _FORMULA_START = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _REPEAT_SUFFIX = re.compile(r" \(repeat \d+\)$")
@@ -55,16 +56,17 @@ _strip = np.frompyfunc(str.strip, 1, 1)
 
 @dataclass(frozen=True)
 class _Grid:
-    """The header and the cells below it."""
+    """The header and the cells below it. `overlong` lists the lines that spill past it."""
 
     header: list[str]
     cells: np.ndarray
     lines: np.ndarray
     decimal_mark: str | None
+    overlong: list[int] = field(default_factory=list)
 
 
 def read_table(
-    source: Path | BinaryIO | IO[bytes], name: str = "", expected: Collection[str] = ()
+    source: Path | IO[bytes], name: str = "", expected: Collection[str] = ()
 ) -> pd.DataFrame:
     """Every cell as stripped text, indexed by line number. `expected` helps to find the header."""
     table, problems = read_rows(source, name, expected)
@@ -74,23 +76,22 @@ def read_table(
 
 
 def read_rows(
-    source: Path | BinaryIO | IO[bytes], name: str = "", expected: Collection[str] = ()
+    source: Path | IO[bytes], name: str = "", expected: Collection[str] = ()
 ) -> tuple[pd.DataFrame, dict[int, str]]:
     """As `read_table`, but rows that cannot be trusted stay, with a sentence under their line."""
     name, wanted = _title(source, name), {_key(column) for column in expected}
     data = _read_bytes(source, name)
     read = _read_workbook if data.startswith(workbook.SIGNATURES) else _read_delimited
     grid = read(data, name, wanted)
-    width = len(grid.header)
     cells = _strip(grid.cells)
     filled = cells != ""
     keep = data_rows(cells, filled, grid.header)
     cells, filled, lines = cells[keep], filled[keep], grid.lines[keep]
-    problems = {
-        int(line): f"The row has more cells than the header's {width}. "
-        "Put quotes around any value that holds the separator, such as a decimal comma."
-        for line in lines[filled[:, width:].any(axis=1)]
-    }
+    problems = dict.fromkeys(
+        lines[np.isin(lines, grid.overlong)].tolist(),
+        f"The row has more cells than the header's {len(grid.header)}. "
+        "Put quotes around any value that holds the separator, such as a decimal comma.",
+    )
     used = [i for i, title in enumerate(grid.header) if title or filled[:, i].any()]
     titles = _distinct([grid.header[i] or f"column {i + 1}" for i in used], wanted, name)
     table = pd.DataFrame(cells[:, used], pd.Index(lines, name="line"), titles, dtype="str")
@@ -99,7 +100,7 @@ def read_rows(
 
 
 def find_column(columns: pd.DataFrame | Iterable[str], *names: str) -> str | None:
-    """The header that spells one of `names`, whatever its case, spaces, dots and underscores."""
+    """The header that spells one of `names`, whatever its case, spaces and punctuation."""
     titles = [str(title) for title in columns]
     for name in names:
         found = [title for title in titles if _key(_REPEAT_SUFFIX.sub("", title)) == _key(name)]
@@ -123,8 +124,8 @@ def require_column(columns: pd.DataFrame | Iterable[str], *names: str) -> str:
     return found
 
 
-def write_csv(table: pd.DataFrame, target: Path | TextIO) -> None:
-    """Write without the index. Text that a spreadsheet would run gets a leading apostrophe."""
+def write_csv(table: pd.DataFrame, target: Path | IO[str] | IO[bytes]) -> None:
+    """UTF-8 without the index. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = table.rename(columns=inert)
     for position, (_, column) in enumerate(table.items()):
         if not pd.api.types.is_numeric_dtype(column):
@@ -145,14 +146,14 @@ def _is_formula(value: object) -> bool:
 
 
 def _key(title: str) -> str:
-    return re.sub(r"[\s_.\-\ufeff\u200b]+", "", title).casefold()
+    return re.sub(r"[\s_.,/()\[\]\-\ufeff\u200b]+", "", title).casefold()
 
 
 def _title(source: object, name: str) -> str:
     return name or (source.name if isinstance(source, Path) else "The file")
 
 
-def _read_bytes(source: Path | BinaryIO | IO[bytes], name: str) -> bytes:
+def _read_bytes(source: Path | IO[bytes], name: str) -> bytes:
     if isinstance(source, Path):
         with source.open("rb") as file:
             return _read_bytes(file, name)
@@ -227,62 +228,77 @@ def _read_delimited(data: bytes, name: str, wanted: set[str]) -> _Grid:
             "table_unreadable",
             f"{name} holds NUL bytes, so it is no plain table. Save it as CSV UTF-8 or XLSX.",
         )
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
-    line_count = text.count("\n") + (not text.endswith("\n"))
-    try:
-        separator, head, place, header_end = _find_layout(text, name, wanted)
-        header = [cell.strip() for cell in head[place]]
-        _require_size(line_count, len(header), name)
-        width = len(header) + SPARE_COLUMNS
-        body = "".join(text.split("\n", header_end)[header_end:])
-        cells = pd.read_csv(
-            io.BytesIO((separator.join(map(str, range(width))) + "\n" + body).encode()),
-            sep=separator,
-            usecols=range(width),
-            index_col=False,
-            dtype=object,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        ).to_numpy()
-        spans_lines = header_end + len(cells) < line_count
-        if spans_lines:  # pandas would let one stray quotation mark swallow rows, up to the next.
-            rows = csv.reader(
-                io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True
-            )
-            deque(rows, maxlen=0)
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise UnusableInputError(
-            "table_unreadable", f"{name} has a quotation mark that is never closed, or a huge cell."
-        ) from error
-    lines = header_end + 1 + np.arange(len(cells))
-    if spans_lines:
-        breaks = np.array(["".join(row).count("\n") for row in cells], dtype=int)
-        lines += np.cumsum(breaks) - breaks
+    text = text.replace("\xa0", " ").rstrip("\x1a")
+    separator, head, place = _find_layout(text[:HEAD_CHARACTERS], name, wanted)
+    header = [cell.strip() for cell in head[place]]
+    lines = list(islice(io.StringIO(text, newline=None), MAX_LINES + 1))
+    _require_size(len(lines), len(header), name)
+    _require_at_most(text.count(separator), MAX_CELLS, name, f"{MAX_CELLS:,} cells")
+
+    width, cells, numbers, overlong, doubtful = len(header), [], [], [], []
+    some_row_fits = False
+    for number, row in islice(_rows(lines, separator, name), place + 1, None):
+        if len(row) <= width:
+            some_row_fits |= len(row) == width
+            row += [""] * (width - len(row))
+        elif any(map(str.strip, row[width:])):
+            overlong.append(number)
+        elif separator == "," and _ends_in_split_number(row):
+            doubtful.append(number)
+        cells += row[:width]
+        numbers.append(number)
+    if some_row_fits:  # Otherwise every row ends with a spare separator.
+        overlong += doubtful
     marks = decimal_marks([cell.strip() for row in head[place + 1 :] for cell in row])
     mark = "." if separator == "," else "," if marks == {","} else None
-    return _Grid(header, cells, lines, mark)
+    grid = np.array(cells, dtype=object).reshape(-1, width)
+    return _Grid(header, grid, np.array(numbers, dtype=int), mark, overlong)
 
 
-def _find_layout(text: str, name: str, wanted: set[str]) -> tuple[str, list[list[str]], int, int]:
-    """The separator, the first rows, the header's place among them, and its last line."""
+def _ends_in_split_number(row: list[str]) -> bool:
+    """An unquoted 8,2 before blank cells pushes only a blank past the header."""
+    last = [cell for cell in row if cell][-2:]
+    return len(last) == 2 and all(map(str.isdigit, last))
+
+
+def _rows(lines: list[str], separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row, with the number of its first line."""
+    # With the blank line, a quotation mark left open in the last row runs over a line end too.
+    lines = [*lines, "\n"]
+    reader, first = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    try:
+        for row in reader:
+            if reader.line_num > first:  # A stray quotation mark must not swallow rows.
+                next(csv.reader(lines[first - 1 : reader.line_num], reader.dialect, strict=True))
+            yield first, row
+            first = reader.line_num + 1
+    except csv.Error as error:
+        raise UnusableInputError(
+            "table_unreadable",
+            f"{name}, line {first}: a quotation mark is never closed, or a cell has more than "
+            f"{csv.field_size_limit():,} characters.",
+        ) from error
+
+
+def _find_layout(start: str, name: str, wanted: set[str]) -> tuple[str, list[list[str]], int]:
+    """The separator, the first rows and the header's place among them.
+
+    `csv.Sniffer` cannot serve: titles and decimal commas mislead it.
+    """
     layouts = []
     for separator in SEPARATORS:
-        start = io.StringIO(text[:HEAD_CHARACTERS])
-        reader = csv.reader(start, delimiter=separator, skipinitialspace=True)
-        try:
-            rows = [(row, reader.line_num) for row in islice(reader, HEAD_LINES)]
-        except csv.Error:  # With the wrong separator, a wide row is one huge cell.
-            continue
-        head = [row for row, _ in rows]
+        lines = io.StringIO(start, newline=None)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        head: list[list[str]] = []
+        with suppress(csv.Error):  # A wide row under the wrong separator, or an open quotation.
+            head.extend(islice(reader, HEAD_LINES))
         if header := _find_header(head, wanted):
             matches, place = header
             width = len(head[place])
             if width == 1 and not matches and set(head[place][0]) & set(SEPARATORS):
                 continue  # Not split, so this separator is the wrong one.
             agreeing = sum(len(row) == width for row in head[place:])
-            rank = (matches, width > 1, agreeing, width)
-            layouts.append((rank, (separator, head, place, rows[place][1])))
+            layouts.append(((matches, width > 1, agreeing, width), (separator, head, place)))
     if not layouts:
         raise _no_header(name)
     return max(layouts, key=lambda layout: layout[0])[1]

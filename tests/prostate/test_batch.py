@@ -40,9 +40,10 @@ def workbook():
         f"{HEADER}\r\n64;8,2;3;4;cT2A\r\n".replace(",", ";", 4).encode("utf-8-sig"),
         "Age\tPSA (ng/mL)\tGleason\tClinical stage\n64\t8.2\t3+4\tt2a\n".encode("utf-16"),
         f"Clinic list\n\n{HEADER.upper()}\n\n64 y,8.2 ng/ml,3+4=7,,T2a\n,,,,\n",
+        "Age [yrs];PSA, µg/L;Primary Gleason pattern;Secondary Gleason;cT stage\n64;8,2;3;4;T2a",
         workbook(),
     ],
-    ids=["semicolons", "unicode text", "typed", "workbook"],
+    ids=["semicolons", "unicode text", "typed", "headers in words", "workbook"],
 )
 def test_a_file_as_people_save_it_gives_the_same_risk(score, content):
     ((clean,), (saved,)) = score(f"{HEADER}\n{ROW}\n"), score(content)
@@ -77,4 +78,5 @@ def test_other_columns_pass_through_but_are_never_formulas(score):
 
 
 def test_a_missing_column_is_named(score):
+    assert "no column 'psa'" in score(f"{HEADER.replace('psa', 'PSA (ng/dL)')}\n{ROW}", status=1)
     assert "no column 'psa'" in score("age,gleason,clinical_stage\n64,3+4,T2a", status=1)

@@ -1,6 +1,5 @@
 """`sidelight risk`."""
 
-import io
 import sys
 from pathlib import Path
 from typing import BinaryIO
@@ -28,9 +27,7 @@ def command(file: BinaryIO, config: Path | None) -> None:
     """
     model = active_model(MODEL_NAME, load_settings(config).data_dir)
     scored = score_table(file, model)
-    text = io.StringIO()
-    write_csv(scored.table, text)
-    click.echo(text.getvalue().encode(), nl=False)  # UTF-8, whatever the locale.
+    write_csv(scored.table, sys.stdout.buffer)
     if scored.refused:
         rows = len(scored.table)
         click.echo(f"{scored.refused} of {rows} rows were refused: see the error column.", err=True)

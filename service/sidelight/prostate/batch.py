@@ -11,7 +11,7 @@ from sidelight.errors import UnusableInputError
 from sidelight.inference.model import Model
 from sidelight.notes import RESEARCH_NOTICE
 from sidelight.prostate import scores
-from sidelight.prostate.columns import EXPECTED, entry_columns
+from sidelight.prostate.columns import EXPECTED, entry_headers, renamed
 from sidelight.prostate.record import REQUIRED, Records, in_one_line, read_records
 from sidelight.prostate.risk import Risks, estimate_risks
 from sidelight.tables import read_rows
@@ -32,9 +32,9 @@ class ScoredTable:
 
 def score_table(source: Path | IO[bytes], model: Model, name: str = "") -> ScoredTable:
     table, broken_lines = read_rows(source, name, EXPECTED)
-    everyone, problems = read_records(entry_columns(table, REQUIRED))
     if table.empty:
         raise UnusableInputError("table_empty", "The table has its header, but no rows.")
+    everyone, problems = read_records(renamed(table, entry_headers(table, REQUIRED)))
     errors = np.full(len(table), "", dtype=object)
     errors[list(problems)] = [in_one_line(row) for row in problems.values()]
     errors[table.index.get_indexer(list(broken_lines))] = list(broken_lines.values())

@@ -70,8 +70,8 @@ def _beyond_the_data(men: Records, model: Model) -> Iterator[tuple[Note, np.ndar
             ("above", high, "higher", values > high),
         ):
             message = (
-                f"{FEATURES[feature].label} is outside the training data, {side} its range of "
-                f"{span}."
+                f"{FEATURES[feature].label} is outside what the training data supports, {side} "
+                f"the range of {span}."
             )
             if feature in model.card.features:
                 message += f" It was scored as {spell(feature, end)}"

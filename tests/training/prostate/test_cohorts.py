@@ -51,12 +51,33 @@ def test_the_five_year_label_leaves_out_men_censored_earlier(tmp_path):
     assert read_cohort([path]).inclusion == ["site.csv: 4 of 5 rows were included (incomplete: 1)."]
 
 
+def test_a_stated_percent_positive_serves_where_the_counts_do_not_give_it(tmp_path):
+    path = tmp_path / "site.csv"
+    rows = "patient;cores_positive;% positive;margins;months;recurrence\nA;3/12;0,25;1;9,5;1,0\n"
+    path.write_text(f"{rows}B;;37,5 %;0;70;0\n")
+    cohort = read_cohort([path])
+    assert cohort.table.percent_positive.tolist() == [25, 37.5]
+    assert cohort.table.recurrence.tolist() == [1, 0]
+    assert cohort.sources[0].unused_headers == ("margins",)
+    path.write_text(f"{rows}B;;0,375;0;70;0\n")
+    with pytest.raises(UnusableInputError, match="line 3: Percent positive must be"):
+        read_cohort([path])
+
+
+def test_a_missing_outcome_column_names_its_option(tmp_path):
+    path = tmp_path / "site.csv"
+    path.write_text(HEADER.replace("months", "follow_up") + "A,5,T1c,10,0\n")
+    with pytest.raises(UnusableInputError, match=r"no column 'months'.* --time"):
+        read_cohort([path])
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
         ("B,5,pT3,10,1", "line 3: clinical_stage: This is a pathological stage"),
         ("B,5,T1c,1800,1", "line 3: Follow-up must be"),
         ("B,5,T1c,10,maybe", "line 3: Recurrence must be"),
+        ("B,5,T1c,10,2", "line 3: Recurrence must be"),
         (",5,T1c,10,1", "line 3: The patient has no id"),
         ("a,5,T1c,10,1", "several rows"),
     ],

@@ -115,7 +115,7 @@ def compare_command(models: tuple[str, ...], repeats: int, **options: Any) -> No
 @terminal.with_options(COHORT_OPTIONS)
 def table_command(**options: Any) -> None:
     """Write the men whose five-year state is known as CSV, for `sidelight-train explore`."""
-    write_csv(labelled_table(options["cohorts"], _site_columns(options)), sys.stdout)
+    write_csv(labelled_table(options["cohorts"], _site_columns(options)), sys.stdout.buffer)
 
 
 def _site_columns(options: dict[str, Any]) -> SiteColumns:
@@ -126,6 +126,9 @@ def _prepare(folder: Path, options: dict[str, Any]) -> tuple[Sources, Recipe]:
     columns, external = _site_columns(options), options["test"]
     training = read_cohort(options["cohorts"], columns)
     test = read_cohort([external], columns, for_testing=True) if external else None
+    for source in training.sources:
+        if source.unused_headers:
+            click.echo(f"{source.name}: not used: {', '.join(source.unused_headers)}.", err=True)
     features = options["features"].replace(",", " ").lower().split()
     recipe = terminal.changed_by_options(
         make_recipe(training, test, features), seed=options["seed"], folds=options["folds"]

@@ -9,11 +9,11 @@ import pandas as pd
 
 from sidelight.errors import UnusableInputError
 from sidelight.prostate.catalogue import FEATURES
-from sidelight.prostate.columns import EXPECTED, entry_columns
+from sidelight.prostate.columns import EXPECTED, entry_headers, renamed
 from sidelight.prostate.facts import HORIZON_YEARS
 from sidelight.prostate.record import ENTRIES, REQUIRED, Records, in_one_line, read_records
 from sidelight.prostate.stage import Stage
-from sidelight.tables import is_missing, read_table, require_column, to_numbers
+from sidelight.tables import find_column, is_missing, parse_numbers, read_table, to_numbers
 from sidelight_training.prostate import public_cohorts
 from sidelight_training.prostate.public_cohorts import MONTHS, PATIENT, RECURRENCE, Source
 from sidelight_training.prostate.survival import Outcomes
@@ -21,8 +21,9 @@ from sidelight_training.prostate.survival import Outcomes
 HORIZON_MONTHS = 12.0 * HORIZON_YEARS
 MONTHS_IN = {"days": 12 / 365.25, "months": 1.0, "years": 12.0}
 LONGEST_FOLLOW_UP_MONTHS = 600
-RECURRED = {"1": 1, "1.0": 1, "yes": 1, "y": 1, "true": 1}
-RECURRED |= {"0": 0, "0.0": 0, "no": 0, "n": 0, "false": 0}
+RECURRED = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
+PERCENT = "percent_positive"
+PERCENT_HEADERS = (PERCENT, "percent positive cores", "% positive", "% positive cores")
 
 
 @dataclass(frozen=True)
@@ -106,14 +107,22 @@ def _read_source(path: Path, columns: SiteColumns) -> Source:
     table = read_table(path, expected=[*EXPECTED, *own.values(), *public_cohorts.HEADERS])
     if public := public_cohorts.recognise(table):
         return public
-    rows = entry_columns(table)
-    if rows.columns.empty:
+    headers = entry_headers(table)
+    if percent := find_column(table, *PERCENT_HEADERS):
+        headers[PERCENT] = percent
+    if not headers:
         raise UnusableInputError(
             "column_missing", f"{path.name} has none of the columns {', '.join(ENTRIES)}."
         )
-    for name, header in own.items():
-        rows[name] = table[require_column(table, header)]
-    return Source(path.name, rows, {})
+    for (name, header), option in zip(own.items(), ("patient", "time", "label"), strict=True):
+        if (found := find_column(table, header)) is None:
+            raise UnusableInputError(
+                "column_missing",
+                f"{path.name} has no column '{header}'. If it has another name, use --{option}.",
+            )
+        headers[name] = found
+    unused = tuple(header for header in table if header not in headers.values())
+    return Source(path.name, renamed(table, headers), {}, unused_headers=unused)
 
 
 def _include(source: Source, months_in_unit: float) -> tuple[pd.DataFrame, str]:
@@ -142,16 +151,28 @@ def _parse(rows: pd.DataFrame, name: str, months_in_unit: float) -> pd.DataFrame
     if problems:
         raise refuse(min(problems), in_one_line(problems[min(problems)]))
     months = to_numbers(rows[MONTHS]) * months_in_unit
-    recurred = rows[RECURRENCE].str.lower().map(RECURRED)
+    recurred = rows[RECURRENCE].str.lower().map(RECURRED).fillna(parse_numbers(rows[RECURRENCE])[0])
+    features = {feature: men.feature(feature) for feature in FEATURES}
+    stated = _stated_percent(rows, features[PERCENT])
+    features[PERCENT] = stated.fillna(pd.Series(features[PERCENT], rows.index)).to_numpy()
     checks = {
         "The patient has no id.": rows[PATIENT].map(is_missing),
-        "Recurrence must be 0 or 1, or yes or no.": recurred.isna()
+        "Recurrence must be 0 or 1, or yes or no.": ~recurred.isin([0, 1])
         & ~rows[RECURRENCE].map(is_missing),
         "Follow-up must be from 0 to 50 years. Is --time-unit right?": (months < 0)
         | (months > LONGEST_FOLLOW_UP_MONTHS),
+        "Percent positive must be from 0 to 100, such as 25 for a quarter.": (stated < 0)
+        | (stated > 100)
+        | stated.between(0, 1, "neither"),
     }
     for sentence, wrong in checks.items():
         if wrong.any():
             raise refuse(int(wrong.argmax()), sentence)
-    features = {feature: men.feature(feature) for feature in FEATURES}
     return pd.DataFrame({PATIENT: rows[PATIENT], MONTHS: months, RECURRENCE: recurred, **features})
+
+
+def _stated_percent(rows: pd.DataFrame, derived: np.ndarray) -> pd.Series:
+    """The table's own percent positive, for the men whose core counts do not give it."""
+    if PERCENT not in rows:
+        return pd.Series(np.nan, rows.index)
+    return to_numbers(rows[PERCENT].str.rstrip(" %").where(np.isnan(derived), ""))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from sidelight.prostate.columns import renamed
 from sidelight.tables import find_column, is_missing, read_table, require_column, to_numbers
 
 PATIENT, MONTHS, RECURRENCE = "patient", "months", "recurrence"
@@ -28,6 +29,7 @@ class Source:
     credit: str = ""
     caveat: str = ""
     only_for_testing: bool = False
+    unused_headers: tuple[str, ...] = ()
 
 
 def recognise(table: pd.DataFrame) -> Source | None:
@@ -44,17 +46,17 @@ def read_cbioportal(folder: Path) -> Source:
     samples = samples.set_index(require_column(samples, "PATIENT_ID"))
     first_samples = samples[~samples.index.duplicated()].reindex(ids, fill_value="")
     table = patients.combine_first(first_samples.set_index(patients.index))
-    rows = _renamed(
-        table,
-        patient="PATIENT_ID",
-        months="DFS_MONTHS",
-        recurrence="DFS_STATUS",
-        age="AGE",
-        psa="PSA",
-        gleason_primary="BIOPSY_GLEASON_SCORE_1",
-        gleason_secondary="BIOPSY_GLEASON_SCORE_2",
-        clinical_stage="CLIN_T_STAGE",
-    )
+    headers = {
+        PATIENT: "PATIENT_ID",
+        MONTHS: "DFS_MONTHS",
+        RECURRENCE: "DFS_STATUS",
+        "age": "AGE",
+        "psa": "PSA",
+        "gleason_primary": "BIOPSY_GLEASON_SCORE_1",
+        "gleason_secondary": "BIOPSY_GLEASON_SCORE_2",
+        "clinical_stage": "CLIN_T_STAGE",
+    }
+    rows = renamed(table, headers)
     rows[RECURRENCE] = rows[RECURRENCE].str.partition(":")[0]
     unfit = {
         "not a primary tumour": _words(table, "SAMPLE_TYPE") != "primary",
@@ -66,17 +68,17 @@ def read_cbioportal(folder: Path) -> Source:
 
 
 def _taylor(table: pd.DataFrame) -> Source:
-    rows = _renamed(
-        table,
-        patient="Sample ID",
-        months="BCR_FreeTime",
-        recurrence="BCR_Event",
-        age="DxAge",
-        psa="PreTxPSA",
-        gleason_primary="BxGG1",
-        gleason_secondary="BxGG2",
-        clinical_stage="ClinT_Stage",
-    )
+    headers = {
+        PATIENT: "Sample ID",
+        MONTHS: "BCR_FreeTime",
+        RECURRENCE: "BCR_Event",
+        "age": "DxAge",
+        "psa": "PreTxPSA",
+        "gleason_primary": "BxGG1",
+        "gleason_secondary": "BxGG2",
+        "clinical_stage": "ClinT_Stage",
+    }
+    rows = renamed(table, headers)
     rows[RECURRENCE] = _words(table, "BCR_Event").replace("bcr_algorithm", "yes")
     therapies = _words(table, "ChemoTx") + _words(table, "HormTx") + _words(table, "RadTxType")
     unfit = {
@@ -90,9 +92,13 @@ def _taylor(table: pd.DataFrame) -> Source:
 
 
 def _cleveland(table: pd.DataFrame) -> Source:
-    rows = _renamed(
-        table, months="TimeToRecurrence", recurrence="Recurrence", age="Age", psa="PreopPSA"
-    )
+    headers = {
+        MONTHS: "TimeToRecurrence",
+        RECURRENCE: "Recurrence",
+        "age": "Age",
+        "psa": "PreopPSA",
+    }
+    rows = renamed(table, headers)
     grade, stage, treated = (
         to_numbers(table[require_column(table, name)])
         for name in ("bGS", "T.Stage", "PreopTherapy")
@@ -112,12 +118,6 @@ def _cleveland(table: pd.DataFrame) -> Source:
         "approximate there.",
         only_for_testing=True,
     )
-
-
-def _renamed(table: pd.DataFrame, **headers: str) -> pd.DataFrame:
-    rows = pd.DataFrame({name: table[require_column(table, old)] for name, old in headers.items()})
-    rows.attrs = dict(table.attrs)
-    return rows
 
 
 def _words(table: pd.DataFrame, header: str) -> pd.Series:

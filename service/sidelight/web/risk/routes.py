@@ -1,5 +1,6 @@
 """The form, the upload and the API. All three score through the same functions, and store."""
 
+import codecs
 import io
 import re
 from collections.abc import Mapping
@@ -65,7 +66,7 @@ def table_form() -> str:
 @requires(Role.CLINICIAN, max_body_mb=MAX_TABLE_MB)
 def table_result() -> ResponseReturnValue:
     try:
-        return _download(_score_upload("upload"), "utf-8-sig")  # Excel needs the mark.
+        return _download(_score_upload("upload"), codecs.BOM_UTF8)  # Excel needs the mark.
     except UnusableInputError as error:
         return render_template("risk/table.html", max_mb=MAX_TABLE_MB, problem=error.message), 422
 
@@ -92,7 +93,7 @@ def api_risk() -> ResponseReturnValue:
 @blueprint.post("/api/v1/risk/table")
 @requires(Role.CLINICIAN, max_body_mb=MAX_TABLE_MB)
 def api_table() -> Response:
-    return _download(_score_upload("api"), "utf-8")
+    return _download(_score_upload("api"))
 
 
 def _model() -> Model:
@@ -166,11 +167,11 @@ def _score_upload(interface: str) -> ScoredTable:
     return scored
 
 
-def _download(scored: ScoredTable, encoding: str) -> Response:
-    text = io.StringIO()
-    write_csv(scored.table, text)
+def _download(scored: ScoredTable, prefix: bytes = b"") -> Response:
+    content = io.BytesIO()
+    write_csv(scored.table, content)
     name = f"risks-{len(scored.men)}-scored-{scored.refused}-refused.csv"
-    response = Response(text.getvalue().encode(encoding), mimetype="text/csv")
+    response = Response(prefix + content.getvalue(), mimetype="text/csv")
     response.headers["Content-Disposition"] = f"attachment; filename={name}"
     response.headers["X-Rows-Refused"] = str(scored.refused)
     return response
