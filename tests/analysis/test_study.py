@@ -194,12 +194,11 @@ def test_damage_to_a_header_never_raises(pair, damage):
 
 
 def test_a_position_read_ahead_is_not_read_again_unless_it_has_grown(tmp_path, pair):
-    model, cache, kept = active_model("colon"), ReadingCache(), []
-    options = {"keep_volume": lambda series, volume: kept.append(len(volume.hu))}
+    model, cache = active_model("colon"), ReadingCache()
     with readings(view(POLYP)) as read_view:
-        read_ahead(pair[:22], model, cache, **options)
-        result = analyze_study(pair, model, tmp_path, cache=cache, **options)
-    assert (read_view.call_count, kept) == (3, [12, 10, 12])
+        read_ahead(pair[:22], model, cache)
+        result = analyze_study(pair, model, tmp_path, cache=cache)
+    assert [len(call.args[0].hu) for call in read_view.call_args_list] == [12, 10, 12]
     assert (result.status, len(result.findings)) == ("analyzed", 2)
 
 

@@ -35,6 +35,11 @@ def stack_of(paths):
     return select_scans(read_files(paths).instances).scans[0].stacks[0]
 
 
+def stranger():
+    """Another picture at z = 4, in the first series."""
+    return ct_series([4], number=2, SeriesInstanceUID="2.25.2001", stored=np.ones((ROWS, COLUMNS)))
+
+
 def true_hu(volume):
     return ramp_hu(volume.to_lps_mm(np.moveaxis(np.indices(volume.hu.shape), 0, -1)))
 
@@ -146,7 +151,7 @@ def test_a_truncated_image_is_noted_and_never_taken_for_tissue(tmp_path, cut):
     [
         (lambda: ct_series(RescaleIntercept=None, RescaleSlope=None), "no_rescale"),
         (lambda: ct_series(RescaleType="MGML"), "no_rescale"),
-        (lambda: ct_series([*range(12), 4]), "duplicate_positions"),
+        (lambda: ct_series() + stranger(), "duplicate_positions"),
         (lambda: ct_series([*range(11), 9000]), "too_large"),
         (lambda: ct_series(Rows=60000, Columns=60000), "too_large"),
         (lambda: ct_series([*np.arange(11) / 40, 2000], Rows=512, Columns=512), "too_large"),

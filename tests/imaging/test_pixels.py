@@ -3,14 +3,14 @@ import sys
 
 import numpy as np
 import pytest
-from pydicom import uid
-from pydicom.encaps import encapsulate
+from pydicom import dcmread, uid
+from pydicom.encaps import encapsulate, get_frame
 from pydicom.pixels import get_decoder
 
 from sidelight.imaging import decoder
 from sidelight.imaging.assembly import load_series
 from sidelight.imaging.headers import read_files
-from sidelight.imaging.pixels import READABLE_SYNTAXES, read_frames
+from sidelight.imaging.pixels import READABLE_SYNTAXES, THREADS, read_frames
 from tests.support.ct_files import COLUMNS, ROWS, ct_series, enhanced, save
 from tests.support.needs import program, shared
 
@@ -101,12 +101,32 @@ def test_damaged_pixels_fail_alone(tmp_path):
     np.testing.assert_array_equal(hu[2], images[2].pixel_array)
 
 
+@pytest.mark.parametrize(
+    ("spoil", "failures"),
+    [
+        (lambda jpeg, end: jpeg[: end - 60] + jpeg[end:], {0: "the pixels are damaged"}),
+        (lambda jpeg, end: jpeg[:end] + bytes(400) + jpeg[end:], {0: "the pixels are damaged"}),
+        (lambda jpeg, end: jpeg[:end] + bytes(12) + jpeg[end:], {}),
+    ],
+)
+def test_a_jpeg_that_its_decoder_only_warns_about_is_not_taken_for_tissue(
+    tmp_path, spoil, failures
+):
+    [plain] = save(ct_series([0]), tmp_path)
+    subprocess.run([program("dcmcjpeg"), plain, path := tmp_path / "jpeg.dcm"], check=True)
+    image = dcmread(path)
+    jpeg = get_frame(image.PixelData, 0)
+    image.PixelData = encapsulate([spoil(jpeg, jpeg.rindex(b"\xff\xd9"))])
+    image.save_as(path)
+    assert read([path])[1] == failures
+
+
 def test_a_decoder_that_crashes_gives_a_reason_and_is_not_restarted_for_ever(tmp_path, monkeypatch):
     starts = tmp_path / "starts"
     crash = (
         f"import os; open({str(starts)!r}, 'ab', 0).write(b'x'); input(); os.kill(os.getpid(), 9)"
     )
     monkeypatch.setattr(decoder, "COMMAND", (sys.executable, "-S", "-c", crash))
-    _, failures = read(save(ct_series(range(16)), tmp_path / "in", uid.RLELossless))
-    assert list(failures.values()) == ["the decoder crashed"] * 16
-    assert len(starts.read_bytes()) == 2 * decoder.MAX_CRASHES
+    _, failures = read(save(ct_series(range(32)), tmp_path / "in", uid.RLELossless))
+    assert list(failures.values()) == ["the decoder crashed"] * 32
+    assert len(starts.read_bytes()) == THREADS * decoder.MAX_CRASHES

@@ -2,6 +2,7 @@ import zlib
 
 import pytest
 from pydicom import uid
+from pytest import approx
 
 from sidelight.errors import UnusableInputError
 from sidelight.imaging import attributes
@@ -93,12 +94,44 @@ def test_two_acquisitions_in_one_series_are_split(tmp_path):
     assert [(len(stack.frames), stack.has_duplicates) for stack in scan.stacks] == [(12, False)] * 2
 
 
+@pytest.mark.parametrize("offset_mm", [0.3, 0.5])
+@pytest.mark.parametrize("second", [{"AcquisitionNumber": 2}, {"SliceThickness": 2}])
+def test_interleaved_acquisitions_are_never_merged_into_one_volume(tmp_path, offset_mm, second):
+    same_series = {"SeriesInstanceUID": "2.25.2001", "AcquisitionNumber": 1}
+    images = ct_series(**same_series)
+    images += ct_series([z + offset_mm for z in range(12)], number=2, **same_series | second)
+    [scan] = select(images, tmp_path).scans
+    assert [(len(stack.frames), stack.step_mm) for stack in scan.stacks] == [(12, approx(1))] * 2
+
+
+def test_an_image_sent_again_under_a_new_uid_counts_once(tmp_path):
+    selection = select(ct_series([*range(12), 4, 4]), tmp_path)
+    assert [len(stack.frames) for stack in selection.scans[0].stacks] == [12]
+    assert selection.notes[0].message == "Series 1: left out 2 images (a copy of another)."
+
+
+@pytest.mark.parametrize(
+    ("stated", "expected"), [("HFP", [("supine", 1), ("prone", 2)]), (None, [("supine", 1)])]
+)
+def test_a_reformat_is_used_only_for_a_position_that_nothing_else_shows(tmp_path, stated, expected):
+    reformat = {"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "MPR"], "PatientPosition": stated}
+    images = ct_series() + ct_series(number=2, orientation=TURNED, **reformat)
+    assert chosen(select(images, tmp_path)) == expected
+
+
+def test_a_thick_scan_of_the_whole_trunk_does_not_beat_a_thin_one_of_the_abdomen(tmp_path):
+    trunk = ct_series(range(0, 801, 40), SliceThickness=40)
+    abdomen = ct_series(range(0, 421, 20), number=2, SliceThickness=20)
+    assert chosen(select(trunk + abdomen, tmp_path)) == [("supine", 2)]
+
+
 def test_a_scan_whose_acquisition_number_rises_as_it_goes_stays_whole(tmp_path):
-    images = ct_series()
+    images = ct_series(range(24))
     for index, image in enumerate(images):
         image.AcquisitionNumber = index // 4
+        image.SliceThickness = ["1", "1.000001"][index % 2]
     [scan] = select(images, tmp_path).scans
-    assert [len(stack.frames) for stack in scan.stacks] == [12]
+    assert [len(stack.frames) for stack in scan.stacks] == [24]
 
 
 def test_copies_count_once_and_a_whole_copy_beats_a_cut_one(tmp_path):

@@ -1,7 +1,6 @@
 """One stack, from its files to all that reports need of it. The volume is then let go."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from sidelight.colon.findings import Distension, ViewReading
@@ -16,8 +15,6 @@ from sidelight.reports.result import Grid, SeriesResult, SilhouetteGrid, Status
 
 CUBE_REACH_MM = 32.0
 MAX_CUBE_REACH_MM = 64.0
-
-KeepVolume = Callable[[SeriesResult, Volume], None]
 
 _log = logging.getLogger(__name__)
 
@@ -38,7 +35,7 @@ class StackReading:
     repeatable: bool = True
 
 
-def read_stack(stack: Stack, model: Model, keep_volume: KeepVolume | None = None) -> StackReading:
+def read_stack(stack: Stack, model: Model) -> StackReading:
     # Late, so that a process that only reports a failure need not load the compiler.
     from sidelight.colon.reading import read_view
 
@@ -58,8 +55,6 @@ def read_stack(stack: Stack, model: Model, keep_volume: KeepVolume | None = None
         return StackReading(describe_stack(stack, Status.FAILED, note), repeatable=False)
 
     volume, series = assembly.volume, _describe_reading(stack, assembly, view)
-    if keep_volume and series.status.examined:
-        keep_volume(series, volume)
     whole_slice_mm = (0, MAX_FIELD_MM, MAX_FIELD_MM)
     return StackReading(
         series,

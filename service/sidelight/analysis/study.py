@@ -12,13 +12,7 @@ from sidelight.analysis.cache import ReadingCache
 from sidelight.analysis.marks import collect_marks
 from sidelight.analysis.outcome import described_as_colonography, judge
 from sidelight.analysis.positions import PositionReading, read_position
-from sidelight.analysis.scan import (
-    KeepVolume,
-    StackReading,
-    describe_instance,
-    describe_stack,
-    read_stack,
-)
+from sidelight.analysis.scan import StackReading, describe_instance, describe_stack, read_stack
 from sidelight.errors import UnusableInputError
 from sidelight.imaging.grouping import counted, ct_instances
 from sidelight.imaging.headers import CT_CLASSES, Files, Instance, read_files
@@ -64,12 +58,8 @@ def analyze_study(
     predecessors: Sequence[ReportFile] = (),
     progress: Progress | None = None,
     cache: ReadingCache | None = None,
-    keep_volume: KeepVolume | None = None,
 ) -> StudyResult:
-    """Write one study's reports into `out_dir`. Bad input gives a result that says so.
-
-    `keep_volume` is called for each series that is examined, unless the cache had it.
-    """
+    """Write one study's reports into `out_dir`. Bad input gives a result that says so."""
     progress = progress or (lambda share, doing: None)
     progress(0, "Reading the headers")
     study = files if isinstance(files, Files) else read_files(files)
@@ -79,7 +69,7 @@ def analyze_study(
         draft = _Draft(Status.FAILED, [Note(error.code, error.message)])
     else:
         selection = select_scans(instances)
-        positions = _read_positions(selection.scans, model, cache, keep_volume, progress)
+        positions = _read_positions(selection.scans, model, cache, progress)
         draft = _conclude(study, instances, selection, positions, model)
     progress(READING_SHARE, "Writing the reports")
     result = _write(out_dir, draft, study, model, predecessors)
@@ -87,19 +77,13 @@ def analyze_study(
     return result
 
 
-def read_ahead(
-    files: Iterable[Path],
-    model: Model,
-    cache: ReadingCache,
-    *,
-    keep_volume: KeepVolume | None = None,
-) -> None:
+def read_ahead(files: Iterable[Path], model: Model, cache: ReadingCache) -> None:
     """Analyse the positions that have arrived, for a later `analyze_study` with the same cache."""
     try:
         scans = select_scans(ct_instances(read_files(files).instances)).scans
     except UnusableInputError:
         return  # `analyze_study` will report it.
-    _read_positions(scans, model, cache, keep_volume, lambda share, doing: None)
+    _read_positions(scans, model, cache, lambda share, doing: None)
 
 
 def write_failure(
@@ -137,14 +121,13 @@ def _read_positions(
     scans: Sequence[Scan],
     model: Model,
     cache: ReadingCache | None,
-    keep_volume: KeepVolume | None,
     progress: Progress,
 ) -> list[PositionReading]:
     """One after another: each uses both cores, and so only one volume is ever in memory."""
     readings = cache or ReadingCache()
 
     def read(stack: Stack) -> StackReading:
-        return readings.reading(stack, model, lambda: read_stack(stack, model, keep_volume))
+        return readings.reading(stack, model, lambda: read_stack(stack, model))
 
     positions = []
     for done, scan in enumerate(scans):

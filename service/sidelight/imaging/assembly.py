@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelight.errors import UnusableInputError
-from sidelight.imaging.grouping import counted, ct_instances
+from sidelight.imaging.grouping import MIN_SLICES, counted, ct_instances
 from sidelight.imaging.headers import read_files
 from sidelight.imaging.orientation import Lattice, check_size
 from sidelight.imaging.pixels import read_frames, rescale
-from sidelight.imaging.selection import MIN_SLICES, select_scans
+from sidelight.imaging.selection import select_scans
 from sidelight.imaging.spacing import Grid, Hole, fill_planes, find_holes, lay_grid
 from sidelight.imaging.stack import Stack
 from sidelight.imaging.volume import Volume

@@ -7,15 +7,18 @@ It ends when its input does, so it never outlives its parent.
 import faulthandler
 import json
 import os
+import re
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
-from pydicom import dcmread
+from pydicom import Dataset, dcmread, uid
 from pydicom.pixels import pixel_array
 
 from sidelight.errors import UnusableInputError
@@ -24,6 +27,14 @@ FRAME_SECONDS = 120
 MAX_CRASHES = 5
 PIPE_BYTES = 2**20  # A usual slice passes in one write.
 COMMAND = (sys.executable, "-P", "-m", __name__)
+
+# pydicom would ask GDCM first, which takes twice as long over JPEG-LS.
+_PLUGINS = {
+    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "pyjpegls"),
+    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "pylibjpeg"),
+}
+# GDCM's libjpeg only prints this, and returns a ruined picture. A few spare bytes are padding.
+_CORRUPT = re.compile(rb"Corrupt JPEG data: (?!\d\d? extraneous)")
 
 
 class Decoder:
@@ -48,7 +59,7 @@ class Decoder:
                 COMMAND,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,  # The decoders print file names.
+                stderr=subprocess.DEVNULL,
                 pipesize=PIPE_BYTES,
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             )
@@ -72,15 +83,27 @@ class Decoder:
             self._process = None
 
 
-def _serve() -> None:
+def _decode(image: Dataset, index: int, printed: IO[bytes]) -> NDArray[np.integer]:
+    printed.seek(0)
+    printed.truncate()
+    plugin = _PLUGINS.get(image.file_meta.TransferSyntaxUID, "")
+    pixels = pixel_array(image, index=index, raw=True, decoding_plugin=plugin)
+    printed.seek(0)
+    if _CORRUPT.search(printed.read()):
+        raise ValueError("corrupt JPEG data")
+    return pixels
+
+
+def _serve(printed: IO[bytes]) -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What a decoder prints is no answer.
+    for stream in (sys.stdout, sys.stderr):  # What a decoder prints is no answer.
+        os.dup2(printed.fileno(), stream.fileno())
     read_file = lru_cache(maxsize=1)(dcmread)
     for request in sys.stdin:
         path, index, shape = json.loads(request)
         faulthandler.dump_traceback_later(FRAME_SECONDS, exit=True)
         try:
-            pixels = pixel_array(read_file(path, force=True), index=index, raw=True).reshape(shape)
+            pixels = _decode(read_file(path, force=True), index, printed).reshape(shape)
         except Exception:  # Each decoder has its own ways to refuse.
             answers.write(b"null\n")
         else:
@@ -90,4 +113,5 @@ def _serve() -> None:
 
 
 if __name__ == "__main__":
-    _serve()
+    with tempfile.TemporaryFile(buffering=0) as file:
+        _serve(file)

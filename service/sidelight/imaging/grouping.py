@@ -4,16 +4,23 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+import numpy as np
+from pydicom.uid import (
+    DeflatedExplicitVRLittleEndian,
+    ExplicitVRLittleEndian,
+    ImplicitVRLittleEndian,
+)
 
 from sidelight.errors import UnusableInputError
 from sidelight.imaging.headers import CT_CLASSES, Frame, Instance
-from sidelight.imaging.stack import Stack, has_geometry, series_name
+from sidelight.imaging.stack import SAME_PLACE_MM, Stack, has_geometry, series_name
 from sidelight.notes import Note
 
 COSINE_TOLERANCE = 0.002
 SPACING_TOLERANCE = 0.001
+MIN_SLICES = 8
 MAX_STACKS_IN_SERIES = 64
 COMPARED_BYTES = 8 * 2**20
 
@@ -75,13 +82,14 @@ def _pixels_differ(*copies: Instance) -> bool:
     syntaxes = {copy.attributes.transfer_syntax for copy in copies}
     if not syntaxes <= {ExplicitVRLittleEndian, ImplicitVRLittleEndian}:
         return False
-    starts = []
-    for copy in copies:
-        with copy.path.open("rb") as file:
-            file.seek(copy.attributes.pixel_offset or 0)
-            starts.append(file.read(min(copy.attributes.pixel_length, COMPARED_BYTES)))
-    shorter, longer = sorted(starts, key=len)
+    shorter, longer = sorted(map(_pixel_bytes, copies), key=len)
     return not longer.startswith(shorter)
+
+
+def _pixel_bytes(instance: Instance) -> bytes:
+    with instance.path.open("rb") as file:
+        file.seek(instance.attributes.pixel_offset or 0)
+        return file.read(min(instance.attributes.pixel_length, COMPARED_BYTES))
 
 
 def find_stacks(instances: Iterable[Instance]) -> tuple[list[Stack], list[Note]]:
@@ -94,15 +102,15 @@ def find_stacks(instances: Iterable[Instance]) -> tuple[list[Stack], list[Note]]
                 reason = "image_left_out", "in too many different planes"
             if reason is not None:
                 left_out[(series_name(instance), *reason)] += 1
+    stacks: list[Stack] = []
+    for frames in chain.from_iterable(groups.values()):
+        stack = _without_copies(Stack.of(frames))
+        if copies := len(frames) - len(stack.frames):
+            left_out[stack.name, "image_left_out", "a copy of another"] += copies
+        stacks += _split_acquisitions(stack)
     notes = [
         Note(code, f"{series}: left out {counted(count, 'image')} ({reason}).")
         for (series, code, reason), count in left_out.items()
-    ]
-    stacks = [
-        stack
-        for series in groups.values()
-        for frames in series
-        for stack in _split_acquisitions(Stack.of(frames))
     ]
     return stacks, notes
 
@@ -144,19 +152,53 @@ def _same_plane(one: Frame, other: Frame) -> bool:
     )
 
 
-def _split_acquisitions(stack: Stack) -> Sequence[Stack]:
-    """Where frames share a place, split by the first attribute that sorts them out."""
+def _without_copies(stack: Stack) -> Stack:
+    """Some archives give an image a new UID each time that they send it."""
     if not stack.has_duplicates:
-        return [stack]
+        return stack
+    kept = [stack.frames[0]]
+    for frame, step_mm in zip(stack.frames[1:], np.diff(stack.depths_mm), strict=True):
+        if step_mm >= SAME_PLACE_MM or not _is_copy(kept[-1], frame):
+            kept.append(frame)
+    return Stack.of(kept)
+
+
+def _is_copy(*frames: Frame) -> bool:
+    """Whether both have the same acquisition, rescale and stored bytes."""
+    for frame in frames:
+        syntax = frame.instance.attributes.transfer_syntax
+        if frame.index is not None or syntax == DeflatedExplicitVRLittleEndian:
+            return False
+    one, other = frames
+    keywords = (*_TELLS_ACQUISITIONS_APART, "RescaleSlope", "RescaleIntercept")
+    alike = all(one.text(keyword) == other.text(keyword) for keyword in keywords)
+    return alike and _pixel_bytes(one.instance) == _pixel_bytes(other.instance)
+
+
+def _split_acquisitions(stack: Stack) -> Sequence[Stack]:
+    """Where frames share a place or interleave, split by the first attribute that sorts them."""
     for keyword in _TELLS_ACQUISITIONS_APART:
         by_value = defaultdict(list)
         for frame in stack.frames:
-            by_value[frame.text(keyword)].append(frame)
+            by_value[_label(frame, keyword)].append(frame)
         # An attribute that changes with every turn of the gantry would shred the scan.
-        if len(by_value) > MAX_STACKS_IN_SERIES:
+        if not 1 < len(by_value) <= MAX_STACKS_IN_SERIES:
             continue
         parts = [Stack.of(frames) for frames in by_value.values()]
         whole = max(part.length_mm for part in parts) >= stack.length_mm / 3
-        if whole and not any(part.has_duplicates for part in parts):
+        mixed = stack.has_duplicates or _interleave(parts)
+        if mixed and whole and not any(part.has_duplicates for part in parts):
             return parts
     return [stack]
+
+
+def _label(frame: Frame, keyword: str) -> object:
+    if keyword == "SliceThickness":  # Its last digits may jitter.
+        return tuple(round(mm, 2) for mm in frame.numbers(keyword))
+    return frame.text(keyword)
+
+
+def _interleave(parts: Sequence[Stack]) -> bool:
+    """Whether the two largest run side by side, each with its slices between the other's."""
+    *_, one, other = sorted(parts, key=lambda part: len(part.frames))
+    return len(np.unique(np.searchsorted(other.depths_mm, one.depths_mm))) >= MIN_SLICES

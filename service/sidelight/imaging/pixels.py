@@ -1,5 +1,6 @@
-"""Stored pixels to HU, on two cores, straight into the caller's array."""
+"""Stored pixels to HU, on several cores, straight into the caller's array."""
 
+import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from sidelight.imaging.decoder import Decoder
 from sidelight.imaging.headers import Frame
 from sidelight.imaging.volume import AIR_HU
 
-THREADS = 2
+THREADS = min(os.cpu_count() or 1, 4)  # Each may start a decoder of its own.
 MAX_HU = 32767
 
 _NATIVE_SYNTAXES = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian, uid.ExplicitVRBigEndian)
@@ -99,7 +100,7 @@ def _to_hu(frame: Frame, stored: NDArray[np.integer], hu: NDArray[np.int16]) -> 
     if (unused_bits := bits - (frame.instance.short("BitsStored") or bits)) > 0:
         stored <<= unused_bits  # They may hold an overlay, and they do not carry the sign.
         stored >>= unused_bits
-    padding = _padding(frame, stored)
+    padding = _padding(frame, stored, slope, intercept)
     if slope == 1 and intercept.is_integer() and abs(intercept) <= MAX_HU and bits == 16:
         # The usual case stays in 16 bits: after the clip, the wrapping sum is exact.
         limits, shift = np.iinfo(stored.dtype), int(intercept)
@@ -114,12 +115,17 @@ def _to_hu(frame: Frame, stored: NDArray[np.integer], hu: NDArray[np.int16]) -> 
     hu[...] = values
 
 
-def _padding(frame: Frame, stored: NDArray[np.integer]) -> NDArray[np.bool_] | None:
+def _padding(
+    frame: Frame, stored: NDArray[np.integer], slope: float, intercept: float
+) -> NDArray[np.bool_] | None:
+    """The padded pixels, unless they would come out as air anyway."""
     signed = stored.dtype.kind == "i"
     if (value := frame.instance.short("PixelPaddingValue", signed)) is None:
         return None
     limit = frame.instance.short("PixelPaddingRangeLimit", signed)
     low, high = sorted((value, value if limit is None else limit))
+    if max(low * slope, high * slope) + intercept <= AIR_HU:
+        return None
     # Padding reaches a corner. Some converters name water as padding in images that have none.
     if not any(low <= stored[row, column] <= high for row in (0, -1) for column in (0, -1)):
         return None

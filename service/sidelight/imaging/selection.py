@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sidelight.errors import UnusableInputError
-from sidelight.imaging.grouping import counted, ct_instances, find_stacks
+from sidelight.imaging.grouping import MIN_SLICES, counted, ct_instances, find_stacks
 from sidelight.imaging.headers import Instance, read_files
 from sidelight.imaging.stack import Stack
 from sidelight.imaging.volume import Position
 from sidelight.notes import Note
 
 MAX_TILT_DEGREES = 35
-MIN_SLICES = 8
 FULL_COVERAGE = 0.8
+LONG_ABDOMEN_MM = 500
 SAME_SCAN_SECONDS = 30
 SAME_THICKNESS = 1.25
 
@@ -47,8 +47,11 @@ def select_scans(instances: Iterable[Instance]) -> Selection:
         else:
             usable.append(stack)
     if originals := [stack for stack in usable if not _is_reformat(stack)]:
-        notes += [left_out(stack, "reformat") for stack in usable if _is_reformat(stack)]
-        usable = originals
+        # Some scanners store only axial reformats, so one stays if it alone shows its position.
+        shown = {None, *(stack.header_position for stack in originals)}
+        spare = [s for s in usable if _is_reformat(s) and s.stated_position in shown]
+        notes += [left_out(stack, "reformat") for stack in spare]
+        usable = [stack for stack in usable if stack not in spare]
     scans = [Scan(position, _best_first(group)) for position, group in _by_position(usable).items()]
     if len(scans) == 1:
         scans = _split_repeat(scans[0])
@@ -106,7 +109,7 @@ def _best_first(stacks: Sequence[Stack]) -> tuple[Stack, ...]:
     def covered_mm(stack: Stack) -> float:
         return min(stack.length_mm, len(stack.frames) * stack.step_mm)
 
-    longest_mm = max(map(covered_mm, stacks))
+    longest_mm = min(max(map(covered_mm, stacks)), LONG_ABDOMEN_MM)
 
     def rank(stack: Stack) -> tuple[object, ...]:
         return (

@@ -102,10 +102,14 @@ class Stack:
         stated = {frame.values.get("SliceThickness") for frame in self.frames}
         return max(round(self.step_mm, 3), *(as_number(value) or 0.0 for value in stated))
 
+    @property
+    def stated_position(self) -> Position | None:
+        return _HEADER_POSITIONS.get(self.frames[0].text("PatientPosition")[2:])
+
     @cached_property
     def header_position(self) -> Position:
         """How the coordinates lie to gravity."""
-        stated = _HEADER_POSITIONS.get(self.frames[0].text("PatientPosition")[2:])
+        stated = self.stated_position
         return stated if stated and self.trusts_stated_position else self.pictured_position
 
     @property

@@ -45,11 +45,13 @@ def summary_picture(result: StudyResult, silhouettes: Sequence[Silhouette | None
     below = TOP + side + 14 if shown else TOP
     if left < WIDTH - 200:
         lines = [
-            f"Lesion {mark.lesion}, {result.series[mark.series_index].label}: "
-            f"{mark.diameter_mm:.1f} mm, score {wording.score(mark)}"
+            f"{mark.lesion}, {result.series[mark.series_index].label}: "
+            f"{mark.diameter_mm:.1f} mm, {wording.score(mark)}"
             for mark in sorted(result.findings, key=lambda mark: mark.lesion)
         ]
-        _list(canvas, (left, TOP, WIDTH - MARGIN, below), lines, 13, "marks")
+        if lines:
+            canvas.text(left, TOP, "Lesion, position: size, model score", 13, MUTED)
+            _list(canvas, (left, TOP + 22, WIDTH - MARGIN, below), lines, 14, "marks")
     notes = [note.message for note in result.notes]
     _list(canvas, (MARGIN, below, WIDTH - MARGIN, FOOT), notes, 15 if shown else 18, "notes")
     return canvas.image
