@@ -1,26 +1,32 @@
 """The service as a hospital runs it: real processes, DCMTK, Orthanc and PostgreSQL."""
 
+import os
 import socket
 import stat
 import subprocess
 import sys
+from contextlib import closing
+from datetime import timedelta
+from itertools import islice
 
+import psutil
 import pytest
 from click.testing import CliRunner
 from pydicom import dcmread, uid
 
 from sidelight.cli import main
 from sidelight.reports.result import StudyResult
+from sidelight.storage.base import utc_now
 from sidelight.storage.files import report_folder, volume_folder
+from sidelight.storage.studies import Study
+from sidelight.studies.receiving import receive_instance
 from tests.support.fault_runs import kill_run, sender_run, worker_run
 from tests.support.needs import shared
 from tests.support.orthanc import Orthanc
 from tests.support.postgres import running_postgres
-from tests.support.service import Service, free_port, wait_until, write_settings
+from tests.support.service import BACK_END, Service, free_port, storescu, wait_until, write_settings
 from tests.support.stand_in_pacs import StandInPacs
-from tests.support.tiny_studies import tiny_study, written
-
-BACK_END = ("listener", "worker")
+from tests.support.tiny_studies import encoded, tiny_image, tiny_study, written
 
 
 @pytest.fixture(scope="module")
@@ -70,16 +76,32 @@ def test_storescu_pushes_a_real_study_and_orthanc_files_the_reports_with_it(tmp_
 
 
 def test_kills_lose_nothing_and_leave_one_set_of_reports(tmp_path, new_database):
-    tally = kill_run(tmp_path, kills=4, seed=1, **new_database())
-    assert sum(count for key, count in tally.items() if " while " in key) == 4
+    with closing(kill_run(tmp_path, seed=1, light=True, **new_database())) as run:
+        *_, tally = islice(run, 2)
+    assert tally.total() == 6
+    assert {victim for victim, _ in tally} == {"main", "listening", "analyst"}
+
+
+def test_a_study_cut_off_by_an_outage_waits_for_its_sender_again(tmp_path):
+    service = Service(tmp_path, light=True, parts=BACK_END, dicom={"quiet_seconds": 3600})
+    receive_instance(service.settings, service.database, encoded(tiny_study()[0]), "PACS")
+    with service.database.session() as session:
+        study = session.get_one(Study, 1)
+        study.last_instance_at = study.due_at = utc_now() - timedelta(days=1)
+    started = utc_now()
+    with service:
+        study = wait_until(lambda: (s := service.study("2.25.1")).reports and not s.job_id and s)
+    assert (study.state, study.current_report) == ("receiving", None)
+    assert study.last_instance_at > started
 
 
 def test_a_worker_that_dies_for_good_strands_no_study(tmp_path, postgres):
-    assert worker_run(tmp_path, postgres.new_database(), studies=4)["finished"] == 4
+    assert worker_run(tmp_path, postgres.new_database(), studies=4, light=True)["1"] >= 2
 
 
 def test_sixteen_senders_at_once_lose_nothing(tmp_path):
-    assert sender_run(tmp_path, senders=16, count=2)
+    images, _ = sender_run(tmp_path, senders=16, light=True)
+    assert images == 48
 
 
 @pytest.mark.parametrize(
@@ -100,6 +122,24 @@ def test_a_study_that_brings_the_analyst_down_fails_alone(tmp_path, fault, limit
             bad, good = service.wait_for("2.25.1"), service.wait_for("2.25.2")
     assert (bad.state, bad.delivery, good.state) == ("failed", "delivered", "analyzed")
     assert "failed 2 times" in bad.message and words in bad.message
+
+
+def test_the_listener_refuses_oversized_and_malformed_images_under_a_memory_cap(tmp_path):
+    (oversized,) = written([tiny_image("2.25.2", 1, 0, PixelData=b"")], tmp_path)
+    with oversized.open("r+b") as file:  # A sparse file, whose pixels are four times the cap.
+        file.seek(-4, os.SEEK_END)
+        file.write((1 << 30).to_bytes(4, "little"))
+        file.truncate(file.tell() + (1 << 30))
+    malformed = written([tiny_image("2.25.3", 1, 0, SeriesInstanceUID="")], tmp_path)
+    with Service(tmp_path, light=True, parts=("listener",), dicom={"max_instance_mb": 32}) as site:
+        (listener,) = site.children("listening")
+        cap = listener.memory_info().data + (256 << 20)
+        listener.rlimit(psutil.RLIMIT_DATA, (cap, cap))
+        for files in [[oversized]] * 12 + [malformed]:
+            assert storescu(site.settings.dicom.port, files).wait() != 0
+        site.push(written(tiny_study(), tmp_path))
+        assert listener.is_running() and site.study("2.25.1").instance_count == 6
+    assert sum("too long" in line["event"] for line in site.log_lines()) == 12
 
 
 def test_a_backup_of_a_running_site_restores_with_its_pending_work(tmp_path, new_database):

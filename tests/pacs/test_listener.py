@@ -1,6 +1,7 @@
 import socket
 import struct
 import subprocess
+import threading
 from contextlib import ExitStack, contextmanager, suppress
 from io import BytesIO
 
@@ -11,6 +12,7 @@ from pynetdicom import AE
 from sidelight.errors import TemporaryError, UnusableInputError
 from sidelight.pacs.listener import Listener
 from sidelight.pacs.sending import open_sender, verify
+from sidelight.pacs.sockets import LARGE_MESSAGE_BYTES, LARGE_MESSAGES_AT_ONCE
 from sidelight.settings import Destination, DicomSettings
 from tests.support.certificates import certificate
 from tests.support.needs import program
@@ -134,6 +136,23 @@ def test_an_oversized_instance_ends_its_association_and_no_other(tmp_path):
         assert storescu(listener.port, oversized).wait() != 0
         assert storescu(listener.port, fitting).wait() == 0
     assert len(listener.files) == 4
+
+
+def test_large_instances_take_turns_and_hold_up_no_small_one(tmp_path):
+    stored, go_on = [], threading.Event()
+
+    def store(file, caller):
+        stored.append(is_large := len(file) > LARGE_MESSAGE_BYTES)
+        assert not is_large or go_on.wait(120)
+
+    large, small = written([tiny_image("2.25.1", 1, 1, size=2200), IMAGE], tmp_path)
+    with listening(store) as listener:
+        senders = [storescu(listener.port, [large]) for _ in range(LARGE_MESSAGES_AT_ONCE + 2)]
+        wait_until(lambda: len(stored) >= LARGE_MESSAGES_AT_ONCE)
+        assert storescu(listener.port, [small] * 20).wait() == 0
+        assert sum(stored) == LARGE_MESSAGES_AT_ONCE
+        go_on.set()
+        assert not any(sender.wait() for sender in senders)
 
 
 @pytest.mark.parametrize(

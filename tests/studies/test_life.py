@@ -213,6 +213,15 @@ def failing(error):
     return fail
 
 
+def test_images_after_a_purge_replace_no_report_that_a_failure_followed(reported):
+    reported.analyst.analyze = failing(UnusableInputError("crashed", "It crashed."))
+    reported.act(actions.reanalyze)
+    reported.wait(days=30)
+    del reported.analyst.analyze
+    reported.receive([tiny_image("2.25.1", 1, 50)])
+    assert [report.status for report in reported.wait(700).reports] == ["analyzed", "failed"]
+
+
 def test_a_study_that_keeps_failing_gets_a_failure_report_and_no_count_of_marks(service):
     service.analyst.analyze = failing(UnusableInputError("crashed", "It crashed."))
     service.receive(tiny_study())

@@ -20,6 +20,7 @@ from sidelight.studies.worklist import find_study
 from tests.support.needs import program
 
 ROOT = Path(__file__).resolve().parents[2]
+BACK_END = ("listener", "worker")
 _handed_out = set()
 
 
@@ -55,12 +56,12 @@ def write_settings(path, **settings):
     return path
 
 
-def storescu(port, files, *options, nodelay=True):
-    """DCMTK's sender, started and not waited for. Its log is on stdout."""
+def storescu(port, files, *options, nodelay=True, output=subprocess.PIPE):
+    """DCMTK's sender, started and not waited for."""
     command = [program("storescu"), "-aet", "PACS", "-aec", "SIDELIGHT", *options]
     return subprocess.Popen(
         [*command, "127.0.0.1", str(port), *map(str, files)],
-        stdout=subprocess.PIPE,
+        stdout=output,
         stderr=subprocess.STDOUT,
         text=True,
         env=os.environ | ({"TCP_NODELAY": "1"} if nodelay else {}),

@@ -11,11 +11,14 @@ from sqlalchemy.exc import DBAPIError
 
 from sidelight.errors import SidelightError
 from sidelight.settings import Settings
+from sidelight.storage.base import utc_now
 from sidelight.storage.database import open_database
 from sidelight.studies.child import Child
+from sidelight.studies.states import restart_waits
 
 PARTS = ("listener", "worker", "web")
 ANALYST = "sidelight.studies.analyst"
+_LISTENER = "sidelight.studies.listening"
 _LISTENER_SECONDS = 120
 
 log = logging.getLogger(__name__)
@@ -67,13 +70,13 @@ class RunningService:
         if self._listener and not self._listener.alive:
             log.error("the listener's process ended; starting another")
             self._listener.kill()
-            self._listener = Child("sidelight.studies.listening", self._settings)
-            self.dicom_port = self._listener.call("start", seconds=_LISTENER_SECONDS)
+            self._listener = Child(_LISTENER, self._settings)
+            self._listen(self._listener)
 
     def _start(self, stack: ExitStack) -> None:
         # Each part imports only what it needs, while the listener's process is starting.
         if "listener" in self._parts:
-            self._listener = Child("sidelight.studies.listening", self._settings)
+            self._listener = Child(_LISTENER, self._settings)
             stack.callback(self._stop_listener)
         if "web" in self._parts:
             from sidelight.web.server import WebServer
@@ -84,14 +87,25 @@ class RunningService:
             stack.callback(web.stop)
             self.web_url = web.url
         if self._listener:
-            self.dicom_port = self._listener.call("start", seconds=_LISTENER_SECONDS)
+            self._listen(self._listener)
+        log.info("warming up; the first start compiles, which takes a minute or two")
+        if "web" in self._parts:
+            from sidelight.reports.html import lumen
+
+            lumen.warm_up()
         if "worker" in self._parts:
             from sidelight.studies.worker import Worker
 
             worker = Worker(self._settings, self.database, self._analyst)
             stack.callback(worker.stop)
-            log.info("warming up; the first start compiles, which takes a minute or two")
+            worker.warm_up()
+            if self._listener:  # Again, for senders that hold back until /healthz answers.
+                restart_waits(self.database, utc_now())
             worker.start()
+
+    def _listen(self, listener: Child) -> None:
+        self.dicom_port = listener.call("start", seconds=_LISTENER_SECONDS)
+        restart_waits(self.database, utc_now())
 
     def _stop_listener(self) -> None:
         listener, self._listener = self._listener, None

@@ -18,6 +18,8 @@ from pynetdicom.transport import ThreadedAssociationServer
 
 MAX_PDU_BYTES = 4 * 2**20
 MAX_REQUEST_BYTES = 2**19  # What a caller may send before it is accepted.
+LARGE_MESSAGE_BYTES = 8 * 2**20
+LARGE_MESSAGES_AT_ONCE = 2
 _PDU_HEADER_BYTES = 6
 _LAST_DATA_FRAGMENT = b"\x02"  # A message control header (PS3.8, E.2).
 _LINGER_SECONDS = 0.002
@@ -32,10 +34,15 @@ def acknowledge_at_once(connection: socket.socket) -> None:
 
 
 class LimitedSocket(socket.socket):
-    """Reads a whole PDU at a time, and fails once one PDU or one message is too long."""
+    """Reads a whole PDU at a time, and fails once one PDU or one message is too long.
 
+    A large message waits for one of `large_turns`, which bounds the memory of all callers together.
+    """
+
+    large_turns: threading.Semaphore
     max_message_bytes = MAX_REQUEST_BYTES
     _message_bytes = 0
+    _has_turn = False
     _pdu = BytesIO()
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
@@ -48,6 +55,9 @@ class LimitedSocket(socket.socket):
 
     def end_message(self) -> None:
         self._message_bytes = 0
+        if self._has_turn:
+            self._has_turn = False
+            self.large_turns.release()
 
     def _next_pdu(self) -> BytesIO:
         header = self._read(_PDU_HEADER_BYTES)
@@ -56,6 +66,11 @@ class LimitedSocket(socket.socket):
         if length > MAX_PDU_BYTES or self._message_bytes > self.max_message_bytes:
             log.warning("closed a connection: its data is too long, or is not DICOM")
             raise ConnectionAbortedError("too long")
+        if self._message_bytes > LARGE_MESSAGE_BYTES and not self._has_turn:
+            self._has_turn = self.large_turns.acquire(timeout=self.gettimeout())
+            if not self._has_turn:
+                log.warning("closed a connection: other large instances took too long")
+                raise TimeoutError
         acknowledge_at_once(self)
         body = self._read(length)
         if body[5:6] != _LAST_DATA_FRAGMENT:
@@ -96,6 +111,7 @@ class LimitedServer(ThreadedAssociationServer):
         self._max_message_bytes = max_message_bytes
         # Spare places let the associations over the limit get a proper rejection.
         self._places = threading.Semaphore(2 * self.ae.maximum_associations)
+        self._large_turns = threading.Semaphore(LARGE_MESSAGES_AT_ONCE)
         self._opened = threading.local()
         self.bind(evt.EVT_CONN_OPEN, self._on_open)
 
@@ -105,9 +121,13 @@ class LimitedServer(ThreadedAssociationServer):
     def process_request_thread(self, request: Any, client_address: Any) -> None:
         try:
             with self._limit(request) as connection:
+                connection.large_turns = self._large_turns
                 self._opened.connection = connection
                 self.finish_request(connection, client_address)
                 self._opened.association.join()
+                # Half a message would stay in memory until the next garbage collection.
+                self._opened.association.dimse.message = None
+                connection.end_message()
         except OSError as error:
             cause = getattr(error, "reason", None) or error.strerror or "timed out"
             log.warning("connection failed", extra={"address": client_address[0], "cause": cause})

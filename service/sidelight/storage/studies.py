@@ -140,6 +140,10 @@ class Report(Base):
         back_populates="report", order_by="Delivery.id"
     )
 
+    @property
+    def examined(self) -> bool:
+        return self.status in (StudyState.ANALYZED, StudyState.PARTIAL)
+
 
 class Delivery(Base):
     """One report on its way to one destination."""

@@ -12,7 +12,6 @@ from sidelight.imaging.selection import count_positions
 from sidelight.inference.model import Model
 from sidelight.inference.registry import active_model
 from sidelight.notes import Note
-from sidelight.reports.html import lumen
 from sidelight.reports.result import ReportFile, Status, StudyResult
 from sidelight.settings import Settings
 from sidelight.storage.volumes import save_volume
@@ -32,7 +31,6 @@ class Analyst:
 
     def warm_up(self) -> None:
         analysis.warm_up(self._model())
-        lumen.warm_up()  # Fills the cache that the web's first picture loads from.
 
     def read_ahead(self, files: list[str]) -> None:
         analysis.read_ahead(_paths(files), self._model(), self._cache)

@@ -39,7 +39,7 @@ def plan_deliveries(
     session: Session, settings: Settings, jobs: Jobs, report: Report, now: datetime
 ) -> None:
     # A failure must not stop an earlier result that is still on its way.
-    if report.study.mark_count is not None:
+    if report.examined:
         for earlier in report.study.reports:
             cancel_deliveries(earlier.deliveries, "A newer report replaced this one.", now)
     for destination in settings.destinations:

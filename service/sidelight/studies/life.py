@@ -68,7 +68,7 @@ def _advance(
 
     if current and not contested:
         unchanged = current.revision == study.revision
-        if unchanged or (incomplete and study.mark_count is not None):
+        if unchanged or (incomplete and _was_examined(study)):
             if now < quiet_at:
                 return quiet_at
             show_report(study)
@@ -103,6 +103,11 @@ def _advance(
             return given_up_at
     _issue(session, settings, jobs, draft, now)
     return None
+
+
+def _was_examined(study: Study) -> bool:
+    """By any report that stands, even if a later analysis failed."""
+    return any(r.examined and r.issued_at and not r.withdrawn_at for r in study.reports)
 
 
 def _has(session: Session, study: Study, condition: ColumnElement[bool]) -> bool:
@@ -141,6 +146,5 @@ def _issue(session: Session, settings: Settings, jobs: Jobs, draft: Report, now:
 
 
 def _keep_volumes(session: Session, settings: Settings, jobs: Jobs, report: Report) -> None:
-    examined = report.study.mark_count is not None
-    if examined and not volume_folder(settings.data_dir, report).exists():
+    if report.examined and not volume_folder(settings.data_dir, report).exists():
         jobs.enqueue(session, Job.KEEP_VOLUMES, report.id)

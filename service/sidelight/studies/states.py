@@ -1,12 +1,13 @@
 """Small changes of a study's state that the listener, the worker and people's actions share."""
 
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from sidelight.settings import Settings
+from sidelight.storage.database import Database
 from sidelight.storage.studies import Instance, Study, StudyState
 
 TWO_PATIENTS = (
@@ -39,6 +40,13 @@ def pause(settings: Settings) -> timedelta:
     return timedelta(seconds=min(1.0, settings.dicom.quiet_seconds / 4))
 
 
+def restart_waits(database: Database, now: datetime) -> None:
+    """Silence while nobody listened is no sign that a study is complete: its sender may be back."""
+    waiting = Study.state.in_((StudyState.RECEIVING, StudyState.WAITING))
+    with database.session() as session:
+        session.execute(update(Study).where(waiting).values(last_instance_at=now))
+
+
 def instances_of(session: Session, study: Study) -> list[Instance]:
     """In the order of arrival."""
     query = select(Instance).where(Instance.study_id == study.id).order_by(Instance.id)
@@ -54,8 +62,7 @@ def hold(study: Study, reason: str) -> None:
 def show_report(study: Study) -> None:
     """Let the study's own columns say what its current report says."""
     report = study.current_report
-    examined = report is not None and report.status in (StudyState.ANALYZED, StudyState.PARTIAL)
-    study.mark_count = report.mark_count if report and examined else None
+    study.mark_count = report.mark_count if report and report.examined else None
     study.largest_mm = report.largest_mm if report else None
     if report:
         study.state, study.message = StudyState(report.status), report.message

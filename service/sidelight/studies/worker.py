@@ -47,11 +47,14 @@ class Worker:
         self._heartbeat: threading.Thread | None = None
         self._last_change: dict[str, tuple[int, float]] = {}
 
+    def warm_up(self) -> None:
+        """Returns once the analysis is compiled."""
+        self._analyst.warm_up()
+
     def start(self) -> None:
-        """Returns once everything is compiled and jobs are being taken."""
+        """Returns once jobs are being taken."""
         settings, database = self._settings, self._database
         database.jobs.register_queues(destination.name for destination in settings.destinations)
-        self._analyst.warm_up()
         self._beat()
         DBOS(
             config={
