@@ -19,7 +19,7 @@ INPUT_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64}
 # Nearest neighbours give probabilities of exactly 0 and 1.
 PROBABILITY_CLIP = 1e-6
 # Bounds the memory of graphs that compare each row with many others, and stays in the cache.
-ROWS_PER_RUN = 2048
+ROWS_PER_RUN = 512
 
 
 def open_session(onnx_bytes: bytes) -> onnxruntime.InferenceSession:

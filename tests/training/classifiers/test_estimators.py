@@ -58,9 +58,11 @@ def test_neighbors_match_scikit_learn_without_ties():
     np.testing.assert_allclose(ours, vote_log_odds(share))
 
 
-def test_every_tied_neighbor_votes():
-    model = NeighborVote(1).fit([[1], [1], [-1], [-1], [5]], [1, 1, 1, 0, 0])
-    assert model.decision_function([[0]]) == pytest.approx(vote_log_odds(0.75))
+@pytest.mark.parametrize("width", [1, 12])
+def test_every_tied_neighbor_votes(width):
+    rows = np.tile(np.c_[[0.1, 0.1, -0.1, -0.1, 0.5]], width) + 0.3
+    model = NeighborVote(1).fit(rows, [1, 1, 1, 0, 0])
+    assert model.decision_function([[0.3] * width]) == pytest.approx(vote_log_odds(0.75))
 
 
 def test_lvq_gradient_is_the_costs():

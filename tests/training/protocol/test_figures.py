@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from sidelight_training.protocol.bootstrap import patient_intervals
-from sidelight_training.protocol.classification import validate
+from sidelight_training.protocol.classification import default_criteria, validate
 from sidelight_training.protocol.figures import measure
 from sidelight_training.protocol.folds import describe_folds, leave_patients_out, patient_folds
 from sidelight_training.protocol.method import no_progress
@@ -179,3 +179,14 @@ def test_the_verdict_needs_both_figures_good_and_similar(
         for v in (nested, test)
     )
     assert judge(*sides, criteria).verdict == verdict
+
+
+@pytest.mark.parametrize("rule", [{}, {"sensitivity": 0.9}, {"false_marks": 4}])
+@pytest.mark.parametrize("marked", [0, 1])
+def test_a_threshold_that_marks_nobody_or_everybody_fails_a_good_auroc(rule, marked):
+    nested = {"auroc": 0.9, "sensitivity": 0.9, "specificity": 0.8, "false_marks_per_volume": 4}
+    collapsed = {"sensitivity": marked, "specificity": 1 - marked}
+    collapsed["false_marks_per_volume"] = 20 * marked
+    criteria = default_criteria(OperatingPoint(**rule))
+    assert judge(nested, nested | {"events": 50}, criteria).verdict == "accepted"
+    assert judge(nested, nested | collapsed | {"events": 50}, criteria).verdict == "rejected"

@@ -179,6 +179,9 @@ def test_identifiers_follow_up_and_text_are_never_features(seal):
         "who": TABLE.patient.str[1:].astype(int),
         "followup_months": noise,
         "site": "north",
+        "visit_date": noise,
+        "seen": (43_000 + 200 * noise).round(),
+        "scanned": 20_240_101 + TABLE.index % 28,
     }
     table = TABLE.assign(**suspects, shape_index=noise, smoker=np.where(noise > 0, "Yes", "no"))
     sealed = seal(table, exclude=["F4"])
@@ -250,6 +253,24 @@ def test_a_bad_table_is_refused_with_its_cause_and_seals_nobody(seal, table, mes
     with pytest.raises(UnusableInputError, match=message):
         seal(table)
     assert not list(ledger_folder().glob("*"))
+
+
+@pytest.mark.parametrize(
+    ("share", "message"), [(0.01, "seal no positive patient"), (0.9, "the training side has 3")]
+)
+def test_a_mistyped_share_spoils_no_data_set(seal, share, message):
+    with pytest.raises(UnusableInputError, match=f"--test-share {share}.*{message}"):
+        seal(test_share=share)
+    assert seal().provenance["sealed"]["patients"] == 8
+
+
+def test_features_that_never_vary_are_refused(seal):
+    with pytest.raises(UnusableInputError, match="Every feature is constant"):
+        seal(TABLE.assign(f0=1.5), features=["f0"])
+
+
+def test_a_recipe_without_patients_says_how_rows_were_counted(seal):
+    assert "Each row counts as a patient" in seal(patient_table(), PATIENTS, patient="").notes[1]
 
 
 def test_an_inventory_must_list_what_the_table_has(seal, tmp_path):

@@ -19,7 +19,7 @@ from sidelight_training.protocol.folds import splits
 from sidelight_training.protocol.logistic_lopo import LogisticLopo
 from sidelight_training.protocol.nested import nested_estimate, select_in_folds
 from sidelight_training.protocol.recipe import Selection
-from sidelight_training.protocol.selection import Step, by_patient_loss, forward_selection
+from sidelight_training.protocol.selection import Step, forward_selection
 from sidelight_training.protocol.wrapper import select_features, selected_names
 from tests.support.candidate_tables import CANDIDATES, candidate_table, dataset, patient_table
 
@@ -132,11 +132,11 @@ def test_selection_keeps_the_fewest_features_within_a_standard_error_of_the_best
     assert forward_selection(addition, 7, Selection(patience=2, min_features=5)).kept == 5
 
 
-def test_selection_by_loss_keeps_its_starting_features():
-    def losses(features):
-        return np.array([1.0, 1.02]) - 0.5 * (2 in features)
+def test_selection_keeps_its_starting_features():
+    def addition(chosen):
+        return Step(3 - len(chosen), 0.5, 0.01)
 
-    assert forward_selection(by_patient_loss(losses, 4), 4, Selection(), [3]).chosen == [3, 2]
+    assert forward_selection(addition, 4, Selection(), [3]).chosen == [3, 2]
 
 
 def pure_noise(seed):

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from numpy.typing import ArrayLike
 from onnx import TensorProto
 from scipy.special import logit
@@ -18,6 +17,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 from sidelight.errors import UnusableInputError
+from sidelight.inference.model import ROWS_PER_RUN, open_session
 from sidelight_training.classifiers.catalogue import CLASSIFIERS
 from sidelight_training.classifiers.fisher import KernelFisherDiscriminant
 from sidelight_training.classifiers.graph import OPSETS, Graph
@@ -27,7 +27,9 @@ from sidelight_training.classifiers.pipeline import ClassifierPipeline
 from sidelight_training.classifiers.preprocessing import SHORTEST_ROW, Preprocessor
 
 PROBABILITY_TOLERANCE = 1e-4
-ROWS_AT_ONCE = 1000
+# A graph that holds its training rows would take quadratic time to check on them all.
+MOST_ROWS_CHECKED = 5000
+MOST_ROWS_ALTERED = 1000
 ACTIVATIONS = {"tanh": "Tanh", "relu": "Relu", "logistic": "Sigmoid", "identity": "Identity"}
 
 
@@ -50,12 +52,10 @@ def to_onnx(fitted: ClassifierPipeline, rows: ArrayLike) -> bytes:
 
 def check_probabilities(model: bytes, rows: np.ndarray, expected: np.ndarray) -> None:
     """Refuse a graph whose `probability` is not the fitted model's."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    session = open_session(model)
     frozen = [
-        session.run(["probability"], {Graph.input: rows[start : start + ROWS_AT_ONCE]})[0]
-        for start in range(0, len(rows), ROWS_AT_ONCE)
+        session.run(["probability"], {Graph.input: rows[start : start + ROWS_PER_RUN]})[0]
+        for start in range(0, len(rows), ROWS_PER_RUN)
     ]
     difference = np.abs(np.concatenate(frozen) - expected).max()
     if not difference <= PROBABILITY_TOLERANCE:
@@ -69,10 +69,10 @@ def check_probabilities(model: bytes, rows: np.ndarray, expected: np.ndarray) ->
 
 def _with_unseen_rows(rows: np.ndarray) -> np.ndarray:
     random = np.random.default_rng(0)
-    first, second = random.choice(rows, (2, min(len(rows), ROWS_AT_ONCE)))
+    first, second = random.choice(rows, (2, min(len(rows), MOST_ROWS_ALTERED)))
     moved = first + random.normal(0, 0.5, first.shape) * (second - first)
     with_gaps = np.where(random.random(first.shape) < 0.2, np.nan, first)
-    return np.vstack([rows, moved, with_gaps])
+    return np.vstack([random.permutation(rows)[:MOST_ROWS_CHECKED], moved, with_gaps])
 
 
 def _preprocess(graph: Graph, steps: Preprocessor) -> str:

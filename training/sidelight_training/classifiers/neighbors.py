@@ -16,6 +16,8 @@ from sidelight_training.classifiers.base import LogOddsClassifier
 TIE_TOLERANCE = 1e-9
 # A unanimous vote counts as this far from certain, which keeps log-odds finite.
 VOTE_DOUBT = 0.005
+# scikit-learn keeps to its tree up to 15 features, where comparing all rows is far quicker.
+MOST_TREE_FEATURES = 6
 
 
 def vote_log_odds(share: np.ndarray) -> np.ndarray:
@@ -37,7 +39,8 @@ class NeighborVote(LogOddsClassifier):
         self.rows_, self.votes_, _ = self._training_rows(X, y, None)
         self.n_neighbors_ = min(self.n_neighbors, len(self.rows_))
         self.tolerance_ = TIE_TOLERANCE * (float((self.rows_**2).sum(axis=1).mean()) or 1.0)
-        self.index_ = NearestNeighbors().fit(self.rows_)
+        search = "kd_tree" if self.n_features_in_ <= MOST_TREE_FEATURES else "brute"
+        self.index_ = NearestNeighbors(algorithm=search).fit(self.rows_)
         return self
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from sidelight.notes import RESEARCH_NOTICE
+from sidelight_training.protocol.cohort import ROWS_ARE_PATIENTS
 from sidelight_training.protocol.terminal import (
     TABLE_OPTIONS,
     print_sealing,
@@ -39,7 +40,7 @@ def command(port: int, folder: Path | None, **options: Any) -> None:
     roles = ", ".join(f"{role} is '{title}'" for role, title in table.roles.items())
     notes = [f"The {roles}."] if roles else []
     if "patient" not in table.roles:
-        notes.append("Each row counts as a patient. If patients have several rows, use --patient.")
+        notes.append(ROWS_ARE_PATIENTS)
     if not table.labelled:
         notes.append("Classifiers need --label.")
     print_sealing(table.sealed.provenance, notes)

@@ -7,6 +7,7 @@ from scipy.special import gammaln
 
 from sidelight.errors import UnusableInputError
 from sidelight.tables import find_column
+from sidelight_training.classifiers.preprocessing import Preprocessor
 from sidelight_training.protocol.cohort import Cohort
 from sidelight_training.protocol.dataset import Dataset
 from sidelight_training.protocol.identity import FEW_VALUES, comparable, find_copied_patient
@@ -35,6 +36,15 @@ def require_both_classes(data: Dataset, fewest: int, where: str) -> None:
                 "too_few_patients",
                 f"Too few patients have a {kind} row: {where} has {count}, and needs {fewest}.",
             )
+
+
+def require_variation(training: Dataset) -> None:
+    if np.isinf(Preprocessor.fit(training.values).scale).all():
+        raise UnusableInputError(
+            "no_features",
+            f"Every feature is constant or empty in the training rows, such as "
+            f"'{training.features[0]}', so there is nothing to learn from.",
+        )
 
 
 def refuse_follow_up(data: Dataset) -> None:

@@ -12,10 +12,7 @@ from sidelight_training.classifiers.export import to_onnx
 from sidelight_training.protocol.classifier_report import sections
 from sidelight_training.protocol.dataset import Dataset
 from sidelight_training.protocol.figures import measure
-from sidelight_training.protocol.folds import (
-    describe_folds,
-    leave_patients_out,
-)
+from sidelight_training.protocol.folds import describe_folds, leave_patients_out
 from sidelight_training.protocol.held_out import (
     fit_rows,
     held_out_scores,
@@ -93,11 +90,18 @@ def validate(data: Dataset, recipe: Recipe, progress: Progress) -> tuple[HeldOut
 
 
 def default_criteria(rule: OperatingPoint) -> Criteria:
+    """AUROC ignores the threshold, so each rule adds a figure for either kind of mistake."""
     figures = [Criterion(figure="auroc", at_least=0.7, margin=0.1)]
     if rule.false_marks is not None:
         figures.append(Criterion(figure="sensitivity", at_least=0.8, margin=0.15))
         most = round(1.5 * rule.false_marks, 3)
         figures.append(Criterion(figure="false_marks_per_volume", at_most=most))
+    elif rule.sensitivity is not None:
+        least = round(max(rule.sensitivity - 0.15, 0), 3)
+        figures.append(Criterion(figure="sensitivity", at_least=least, margin=0.15))
+        figures.append(Criterion(figure="specificity", margin=0.2))
+    else:
+        figures += [Criterion(figure=name, at_least=0.5) for name in ("sensitivity", "specificity")]
     return Criteria(figures=figures)
 
 

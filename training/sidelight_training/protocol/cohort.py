@@ -34,6 +34,7 @@ from sidelight_training.protocol.recipe import Recipe
 
 ROLES = ("patient", "label", "lesion", "volume", "time", "weight", "training_only")
 LARGEST_VALUE = 1e30
+ROWS_ARE_PATIENTS = "Each row counts as a patient. If patients have several rows, use --patient."
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,8 @@ def _notes(left_out: Mapping[str, str], roles: Mapping[str, str], data: Dataset)
     """What was decided without being asked."""
     listed = ", ".join(f"{title} ({reason})" for title, reason in left_out.items())
     notes = [f"Not used as features: {listed}."] if listed else []
+    if "patient" not in roles:
+        notes.append(ROWS_ARE_PATIENTS)
     if FOLLOW_UP in left_out.values() and "time" not in roles:
         notes.append("If some patients are censored, name their follow-up with `fit --time`.")
     if data.detection and "lesion" not in roles:

@@ -25,8 +25,11 @@ _FOLLOW_UP_TITLE = re.compile(
     r"follow ?up|\btime ?to\b|\b(months|days|years) to\b|\bsurvival\b|\bfree ?time\b|^time$"
     r"|\b(fu|dfs|pfs|rfs|os|event) (months|days|years|time|status)\b"
 )
+_DATE_TITLE = re.compile(r"\b(date|datetime|timestamp|dob|birthdate|birthday)\b")
+# 1970 to 2050, as a spreadsheet counts days; and dates typed as 20240131.
+_DATE_RANGES = ((25_569, 55_153), (19_000_101, 20_501_231))
 FOLLOW_UP = "follow-up"
-FEWEST_FOR_A_COUNTER = 8
+FEWEST_FOR_A_PATTERN = 8
 
 
 @dataclass(frozen=True)
@@ -137,7 +140,11 @@ def _suspicion(title: str, values: np.ndarray | None, patients: np.ndarray) -> s
         return "empty"
     if _FOLLOW_UP_TITLE.search(words):
         return FOLLOW_UP
-    return "a running number" if values is not None and _is_counter(values, patients) else None
+    if values is None:
+        return None
+    if _DATE_TITLE.search(words) or _are_dates(values):
+        return "a date"
+    return "a running number" if _is_counter(values, patients) else None
 
 
 def _read_values(cells: pd.Series) -> np.ndarray | None:
@@ -158,12 +165,20 @@ def decode(cells: pd.Series, codes: Mapping[str, float]) -> np.ndarray:
     return pd.Series(read_ids(cells, required=False)).map(known).to_numpy(dtype=float)
 
 
+def _are_dates(values: np.ndarray) -> bool:
+    """A date that lost its format identifies patients, and may be that of the outcome."""
+    distinct = np.unique(values[~np.isnan(values)])
+    if len(distinct) < FEWEST_FOR_A_PATTERN or (distinct != distinct.round()).any():
+        return False
+    return any(first <= distinct[0] and distinct[-1] <= last for first, last in _DATE_RANGES)
+
+
 def _is_counter(values: np.ndarray, patients: np.ndarray) -> bool:
     """Whole numbers that count off the rows, or the patients."""
     if (values != values.round()).any():
         return False
     distinct = np.unique(values)
-    if len(distinct) < FEWEST_FOR_A_COUNTER:
+    if len(distinct) < FEWEST_FOR_A_PATTERN:
         return False
     if (np.diff(values) > 0).all():
         return True

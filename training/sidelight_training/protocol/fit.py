@@ -16,6 +16,7 @@ from sidelight_training.protocol.checks import (
     FEWEST_TRAINING_PATIENTS,
     refuse_label_copies,
     require_both_classes,
+    require_variation,
 )
 from sidelight_training.protocol.dataset import Dataset
 from sidelight_training.protocol.folds import sharing_cores
@@ -42,6 +43,7 @@ def seal_for_fitting(table: Path | Sources, recipe: Recipe) -> Sealed:
         raise UnusableInputError("bad_recipe", "The recipe names no label column.")
     sealed = seal_table(table, recipe)
     require_both_classes(sealed.training, FEWEST_TRAINING_PATIENTS, "the training side")
+    require_variation(sealed.training)
     refuse_label_copies(sealed.training, recipe.trusted)
     return sealed
 

@@ -32,9 +32,8 @@ def ledger_folder() -> Path:
 
 
 def short_hash(content: str | bytes) -> str:
-    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[
-        :16
-    ]
+    data = content.encode() if isinstance(content, str) else content
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from sidelight_training.protocol.recipe import Selection
 
 
@@ -58,15 +56,3 @@ def forward_selection(
         [step.standard_error for step in steps],
         min(max(kept, settings.min_features), len(order)),
     )
-
-
-def by_patient_loss(losses: Callable[[list[int]], np.ndarray], pool_size: int) -> BestAddition:
-    """Judge each addition by the mean of `losses`, which gives one held-out loss a patient."""
-
-    def best_addition(chosen: list[int]) -> Step:
-        tried = {new: losses([*chosen, new]) for new in range(pool_size) if new not in chosen}
-        feature = min(tried, key=lambda new: tried[new].mean())
-        loss = tried[feature]
-        return Step(feature, float(loss.mean()), float(loss.std(ddof=1) / np.sqrt(len(loss))))
-
-    return best_addition

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sidelight.errors import UnusableInputError
+from sidelight_training.protocol.checks import FEWEST_TRAINING_PATIENTS, require_both_classes
 from sidelight_training.protocol.cohort import Cohort
 from sidelight_training.protocol.ledger import (
     Entry,
@@ -51,6 +52,8 @@ def assign_sides(ledger: Ledger, recipe: Recipe, own: Cohort, external: Cohort |
         sides = record.sides_of(own)
         if external is None:
             _draw_test_patients(sides, own, seed, recipe.test_share)
+            if not seals:
+                _require_usable_draw(sides == TEST, own, recipe)
         sides[sides == NEW] = TRAINING
         placed = [(own, sides)]
         if external is not None:
@@ -127,6 +130,20 @@ def _draw_test_patients(sides: np.ndarray, cohort: Cohort, seed: int, share: flo
         wanted = round(share * eligible.sum()) - (eligible & (sides == TEST)).sum()
         waiting = lottery[(eligible & (sides == NEW))[lottery]]
         sides[waiting[: max(wanted, 0)]] = TEST
+
+
+def _require_usable_draw(sealed: np.ndarray, cohort: Cohort, recipe: Recipe) -> None:
+    """Sides are for good, so a mistyped share must be caught before it is recorded."""
+    data, share = cohort.data, f"--test-share {recipe.test_share:.2g}"
+    needed = data.lesion_patients if recipe.label else np.arange(len(sealed))
+    if not sealed[needed].any() and not cohort.training_only[needed].all():
+        raise UnusableInputError(
+            "no_test_set",
+            f"{share} would seal no {'positive ' if recipe.label else ''}patient. Raise it.",
+        )
+    if recipe.label:
+        training = data.of_patients(~sealed)
+        require_both_classes(training, FEWEST_TRAINING_PATIENTS, f"with {share}, the training side")
 
 
 def _require_unseen(external: Cohort, sides: np.ndarray) -> None:

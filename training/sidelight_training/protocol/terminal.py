@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import Progress as ProgressBars
 from rich.progress import TaskID
 
+from sidelight import printing
 from sidelight.errors import UnusableInputError
 from sidelight.inference.card import Card
 from sidelight.notes import RESEARCH_NOTICE
@@ -49,14 +50,14 @@ TABLE_OPTIONS = [
     _option("--training-only", metavar="COL", help="Yes for patients never to be sealed."),
     _columns("--features", help="The pool. [default: all numeric columns]"),
     _columns("--exclude", help="Columns to leave out of the pool."),
-    _columns("--trust", "trusted", help="Keep columns that look like an id or a leak."),
+    _columns("--trust", "trusted", help="Keep columns that look like an id, date or leak."),
     _option("--inventory", type=FILE, help="All volumes and lesions. [default: *.inventory.csv]"),
     _option("--test-table", type=FILE, help="An external cohort, as the test set."),
     _option("--test-inventory", type=FILE, help="The external cohort's inventory."),
     _option("--test-share", type=float, help="The share of patients to seal. [default: 1/3]"),
     _option("--seed", type=int, help="Of the first seal, and of the folds. [default: 0]"),
     _option("--folds", type=int, help="Grouped folds. [default: LOPO; 10 above 300 patients]"),
-    _option("--false-marks", type=float, help="Allow this many a volume. [default: 4]"),
+    _option("--false-marks", type=float, help="Allow this many a volume. [default: up to 4]"),
     _option("--sensitivity", type=float, help="Or set the threshold to find this share."),
     _option("--max-features", type=int, help="The most to keep. [default: 15]"),
     _option("--recipe", type=FILE, help="Start from this recipe; options override it."),
@@ -129,9 +130,10 @@ def progress_bars() -> Iterator[Progress]:
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    click.echo("\n".join(["", click.style(lines[0], bold=True), *lines[1:], ""]))
+    header, *body = map(list, rows)
+    click.echo()
+    printing.print_table(header, body)
+    click.echo()
 
 
 def print_sealing(provenance: Mapping[str, Any], notes: Sequence[str]) -> None:

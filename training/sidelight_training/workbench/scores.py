@@ -54,9 +54,8 @@ def iterative_relief(rows: np.ndarray, chosen: np.ndarray, progress: Progress) -
         closeness = -distances / max(distances.std(), 1e-12)
         pull = softmax(np.where(same, -np.inf, closeness), axis=1)
         pull -= softmax(np.where(hits, closeness, -np.inf), axis=1)
-        inlier = (softmax(np.where(hits | ~same, closeness, -np.inf), axis=1) * shares * hits).sum(
-            1
-        )
+        nearness = softmax(np.where(hits | ~same, closeness, -np.inf), axis=1)
+        inlier = (nearness * shares * hits).sum(axis=1)
         pull *= (shares * inlier)[:, None]
         margins = np.array([np.vdot(pull, np.abs(column[:, None] - column)) for column in rows.T])
         if margins.max() <= 0:

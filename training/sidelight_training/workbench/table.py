@@ -22,8 +22,11 @@ from sidelight_training.workbench.choices import View
 
 MOST_ROWS = 500_000
 MOST_FEATURES = 1000
+PATIENT_TITLES = product(
+    ("patient", "subject", "participant", "person"), ("", " id", " number", " no", " nr", " code")
+)
 USUAL_TITLES = {
-    "patient": ("patient", "patient id", "subject", "subject id", "participant", "mrn", "case id"),
+    "patient": (*map("".join, PATIENT_TITLES), "mrn", "pid", "pat id", "pseudonym", "case id"),
     "label": ("label",),
     "lesion": ("lesion", "lesion id"),
 }
