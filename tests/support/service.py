@@ -68,6 +68,12 @@ def storescu(port, files, *options, nodelay=True, output=subprocess.PIPE):
     )
 
 
+def push(port, files, *options, nodelay=True):
+    sender = storescu(port, files, *options, nodelay=nodelay)
+    output, _ = sender.communicate()
+    assert sender.returncode == 0, output
+
+
 class Service:
     """`light` swaps in the light analyst. Other keywords are settings, with short waits."""
 
@@ -151,9 +157,7 @@ class Service:
         return self.process.wait(120)
 
     def push(self, files, *options):
-        sender = storescu(self.settings.dicom.port, files, *options)
-        output, _ = sender.communicate()
-        assert sender.returncode == 0, output
+        push(self.settings.dicom.port, files, *options)
 
     def study(self, study_uid):
         with self.database.session() as session:
