@@ -103,7 +103,7 @@ class Arrival:
             "accession_number": accession_number,
             "description": description,
             "study_date": study_date,
-            "search_text": searchable(patient.name, patient.id, accession_number, self.study_uid),
+            "search_text": searchable(patient.name, patient.id, accession_number),
         }
 
     def _text(self, keyword: str) -> str:
