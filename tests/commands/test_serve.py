@@ -99,6 +99,32 @@ def test_a_worker_that_dies_for_good_strands_no_study(tmp_path, postgres):
     assert worker_run(tmp_path, postgres.new_database(), studies=4, light=True)["1"] >= 2
 
 
+def test_the_service_outlasts_its_database_being_away(tmp_path, postgres):
+    first, second = (written(tiny_study(uid, 1), tmp_path) for uid in ("2.25.1", "2.25.2"))
+    settings = {"database_url": postgres.new_database(), "dicom": {"second_position_seconds": 3600}}
+    with Service(tmp_path, light=True, **settings) as service:
+        service.push(first)
+        postgres.stop()
+        try:
+            answers, _ = storescu(service.settings.dicom.port, second, "-v").communicate()
+            assert "OutOfResources" in answers and service.health() == 503
+        finally:
+            postgres.start()
+        service.push(second)
+        assert {service.wait_for(uid).state for uid in ("2.25.1", "2.25.2")} == {"analyzed"}
+        assert service.health() == 200
+
+
+def test_a_shutdown_in_mid_analysis_exits_cleanly_and_counts_against_no_study(tmp_path):
+    with Service(tmp_path, light=True, parts=BACK_END) as service:
+        service.push(written(tiny_study(count=1, StudyDescription="hang"), tmp_path))
+        jobs = service.database.jobs.client
+        wait_until((service.settings.data_dir / "hanging").exists)
+        assert service.stop() == 0
+        assert service.study("2.25.1").failed_tries == 0
+        assert jobs.list_workflows(status="PENDING", name="analyze")
+
+
 def test_sixteen_senders_at_once_lose_nothing(tmp_path):
     images, _ = sender_run(tmp_path, senders=16, light=True)
     assert images == 48

@@ -87,6 +87,16 @@ def test_only_allowed_callers_from_their_addresses_get_in(caller, called, accept
         assert wait_until(lambda: listener.events) == [(action, caller, "127.0.0.1")]
 
 
+def test_a_stranger_who_keeps_calling_is_refused_but_cannot_fill_the_trail(monkeypatch):
+    monkeypatch.setattr("sidelight.pacs.listener.REFUSALS_RECORDED_PER_MINUTE", 1)
+    with listening(allowed_callers=["PACS"]) as listener:
+        for caller in [*(f"STRANGER{number}" for number in range(6)), "PACS"]:
+            with calling(listener, caller) as association:
+                assert association.is_established == (caller == "PACS")
+        wait_until(lambda: ("dicom.association", "PACS", "127.0.0.1") in listener.events)
+    assert len(listener.events) <= 3  # A new minute may have begun.
+
+
 @pytest.mark.parametrize(
     ("error", "status"),
     [

@@ -38,6 +38,8 @@ class LightAnalyst:
         description = headers[0].get("StudyDescription")
         if description == "crash":
             os.kill(os.getpid(), signal.SIGKILL)
+        if description == "hang":
+            (self._data_dir / "hanging").touch()
         hoard = []
         while description in ("hang", "greedy"):
             if description == "greedy" and len(hoard) < 40:

@@ -129,7 +129,7 @@ class Service:
 
     def health(self):
         with suppress(httpx.HTTPError):
-            return httpx.get(f"{self.url}/healthz", trust_env=False, verify=False).status_code
+            return httpx.get(f"{self.url}/healthz", trust_env=False, timeout=60).status_code
         return None
 
     def log_lines(self):

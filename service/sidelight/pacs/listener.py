@@ -6,6 +6,7 @@ import struct
 import threading
 import time
 from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 from ipaddress import IPv6Address, ip_address
 
 from pydicom import Dataset
@@ -29,8 +30,10 @@ from sidelight.imaging.pixels import READABLE_SYNTAXES
 from sidelight.pacs.associations import IMPLEMENTATION_CLASS_UID, application_entity
 from sidelight.pacs.sockets import LimitedServer
 from sidelight.pacs.tls import server_context
+from sidelight.rates import RateLimiter
 from sidelight.settings import DicomSettings
 
+REFUSALS_RECORDED_PER_MINUTE = 60  # For one address. A stranger must not fill the disk with them.
 _SUCCESS = 0x0000
 _OUT_OF_RESOURCES = 0xA700
 _CANNOT_UNDERSTAND = 0xC000
@@ -58,6 +61,7 @@ class Listener:
         self._dicom = dicom
         self._store = store
         self._audit = audit
+        self._refusals = RateLimiter()
         entity = application_entity(dicom.ae_title, dicom.timeout_seconds)
         entity.acse_timeout = min(_ASSOCIATION_REQUEST_SECONDS, dicom.timeout_seconds)
         entity.maximum_associations = dicom.max_associations
@@ -119,7 +123,12 @@ class Listener:
         requestor = event.assoc.requestor
         assert requestor.primitive is not None
         fields = {"caller": requestor.primitive.calling_ae_title, "address": requestor.address}
-        log.log(logging.WARNING if "refused" in action else logging.DEBUG, action, extra=fields)
+        refused, now = action == "dicom.refused", datetime.now(UTC)
+        if refused and not self._refusals.allows(
+            requestor.address, REFUSALS_RECORDED_PER_MINUTE, now
+        ):
+            return
+        log.log(logging.WARNING if refused else logging.DEBUG, action, extra=fields)
         try:
             self._audit(action, fields["caller"], fields["address"])
         except Exception:

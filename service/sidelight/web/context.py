@@ -7,9 +7,9 @@ from datetime import datetime
 
 from flask import current_app
 
+from sidelight.rates import RateLimiter
 from sidelight.settings import Settings
 from sidelight.storage.database import Database
-from sidelight.web.rates import RateLimiter
 
 MAX_UPLOADS = 32
 
