@@ -49,11 +49,11 @@ def measure(scratch: Path) -> Iterator[Row]:
 
         yield from _study_page(service)
         yield from _slices(client, "Walter Reed")
-        yield _request(client, "A lumen view", f"{REPORT}/marks/1/lumen.png")
-        judge = partial(client.put, f"{REPORT}/verdicts/mark-1", json={"decision": "unsure"})
-        yield Row("Store a verdict", 1000 * seconds(judge, 11), "ms")
+        if marks := study.mark_count:
+            yield _request(client, "A lumen view", f"{REPORT}/marks/1/lumen.png")
+            judge = partial(client.put, f"{REPORT}/verdicts/mark-1", json={"decision": "unsure"})
+            yield Row("Store a verdict", 1000 * seconds(judge, 11), "ms")
         folder = report_folder(service.settings.data_dir, study.current_report)
-        marks = study.mark_count
         yield Row(f"The HTML report, {marks} marks", seconds(partial(write_html, folder), 5))
 
         _enlarge_first_series(service, client, study)
@@ -83,7 +83,7 @@ def _study_page(service: Service) -> Iterator[Row]:
             page.evaluate(_UNTIL_DRAWN)
 
         what = "Study page in Chromium, until every picture is drawn"
-        yield Row(f"{what}, first after a start", seconds(open_study))
+        yield Row(f"{what}, first after a start", seconds(open_study), target="under 1 s")
         yield Row(what, seconds(open_study, 5), target="under 1 s")
         browser.close()
 
@@ -121,7 +121,7 @@ def _add_studies(service: Service, numbers: range) -> None:
         {
             "study_uid": f"2.25.{number}",
             "patient_name": f"PHANTOM^SEED{number}",
-            "search_text": searchable(f"PHANTOM^SEED{number} SIM{number} 2.25.{number:039}"),
+            "search_text": searchable(f"PHANTOM^SEED{number} PHANTOM-{number} SIM{number:010}"),
             "study_date": date(2020, 1, 1) + timedelta(days=number // 50),
             "state": "analyzed",
             "mark_count": number % 3,
@@ -136,7 +136,12 @@ def _add_studies(service: Service, numbers: range) -> None:
 def _worklist(client: httpx.Client, count: int) -> Iterator[Row]:
     target = "under 200 ms"
     yield _request(client, f"Worklist, {count:,} studies", "/studies", target)
-    queries = ({"search": "phantom seed77"}, {"page": count // 50}, {"with_marks": "on"})
+    queries = (
+        {"search": "phantom seed77"},
+        {"search": "nobody"},
+        {"with_marks": "on", "since": "2020-02-01"},
+        {"page": count // 50},
+    )
     slowest = max(seconds(partial(client.post, "/studies", data=query), 5) for query in queries)
     work = f"Slowest of search, filter and last page, {count:,} studies"
     yield Row(work, 1000 * slowest, "ms", target=target)

@@ -62,7 +62,7 @@ def write_result(folder, uid="2.25.1", status="analyzed", marks=MARKS, **options
         SeriesResult(
             series_uid=f"{uid}.{index}",
             position=volume.position,
-            status=status,
+            status=options.get(f"{volume.position}_status", status),
             fingerprint=volume.fingerprint,
             images=options.get("images", 60),
             grid=GRID,
@@ -111,7 +111,7 @@ def add_study(site, uid="2.25.1", name="PHANTOM^TUBE", patient_id="SIM-1", **col
         patient_name=name,
         patient_id=patient_id,
         patient_birth_date="19600229",
-        search_text=searchable(name, patient_id, uid),
+        search_text=searchable(name, patient_id),
         **{"accession_number": "ACC-7", "study_date": date(2026, 3, 14)} | columns,
     )
     with site.database.session() as session:

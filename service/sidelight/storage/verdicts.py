@@ -103,20 +103,24 @@ class PseudonymKey(Base):
 
 
 def reading_states(session: Session, study_ids: Collection[int]) -> dict[int, str]:
-    """How far the reading is, for the studies whose newest report somebody has worked on."""
-    newest = (
-        select(func.max(Report.id))
+    """How far the newest report was read, or "earlier" where only one before it was."""
+    standing = (
+        select(Report.study_id)
         .where(Report.study_id.in_(study_ids), Report.issued_at.is_not(None))
         .where(Report.withdrawn_at.is_(None))
-        .group_by(Report.study_id)
     )
+    newest = standing.with_only_columns(func.max(Report.id)).group_by(Report.study_id)
+    is_newest = Report.id.in_(newest.correlate(None))
+    earlier: dict[int, str] = {}
     states: dict[int, str] = {}
     for table, state in ((Verdict, "started"), (SignOff, "signed_off")):
-        worked_on = select(Report.study_id).join(table).where(Report.id.in_(newest))
-        states |= dict.fromkeys(
-            session.scalars(worked_on.where(table.retracted_at.is_(None))), state
-        )
-    return states
+        worked_on = standing.add_columns(is_newest).join(table).where(table.retracted_at.is_(None))
+        for study_id, on_newest in session.execute(worked_on.distinct()):
+            if on_newest:
+                states[study_id] = state
+            else:
+                earlier[study_id] = "earlier"
+    return earlier | states
 
 
 @dataclass(frozen=True)

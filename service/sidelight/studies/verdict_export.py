@@ -35,8 +35,8 @@ def export_verdicts(session: Session, data_dir: Path) -> pd.DataFrame:
         patient = study.patient_id.strip() or study.patient_name.strip() or study.study_uid
         names = {
             "format_version": FORMAT_VERSION,
-            "patient": "P" + _pseudonym(secret, patient.casefold()),
-            "study": "S" + _pseudonym(secret, f"study {study.study_uid}"),
+            "patient": "p" + _pseudonym(secret, patient.casefold()),
+            "study": "s" + _pseudonym(secret, f"study {study.study_uid}"),
         }
         rows += [names | row for row in _rows(load_sheet(session, data_dir, report))]
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from sidelight.errors import UnusableInputError
 from sidelight.imaging.volume import Point
 from sidelight.reports.result import Mark, SeriesResult, StudyResult
 from sidelight.storage.files import report_folder
@@ -52,15 +54,27 @@ class Sheet:
     other_sites: int
 
     def sign_off(self, series_index: int) -> SignOff | None:
-        """It lapses while the scan has a mark without a verdict, as after a new analysis."""
-        if any(e.series_index == series_index and not e.verdict for e in self.entries):
+        """It lapses while the scan has an open mark, or is unexamined and so lists no polyps."""
+        series = self.result.series[series_index]
+        unjudged = any(e.series_index == series_index and not e.verdict for e in self.entries)
+        if unjudged or not series.status.examined:
             return None
-        fingerprint = self.result.series[series_index].fingerprint
-        return next((s for s in self.sign_offs if s.fingerprint == fingerprint), None)
+        return next((s for s in self.sign_offs if s.fingerprint == series.fingerprint), None)
+
+
+def read_result(data_dir: Path, report: Report) -> StudyResult:
+    try:
+        return StudyResult.read(report_folder(data_dir, report))
+    except (FileNotFoundError, ValidationError):
+        raise UnusableInputError(
+            "report_damaged",
+            f"The report files of study {report.study_id} are missing or damaged. Restore them "
+            "from a backup, or analyse the study again.",
+        ) from None
 
 
 def load_sheet(session: Session, data_dir: Path, report: Report) -> Sheet:
-    result = StudyResult.read(report_folder(data_dir, report))
+    result = read_result(data_dir, report)
     sites = session.scalars(select(Site).where(Site.study_id == report.study_id).order_by(Site.id))
     sign_offs = session.scalars(
         select(SignOff).join(Report).where(Report.study_id == report.study_id)
@@ -70,7 +84,7 @@ def load_sheet(session: Session, data_dir: Path, report: Report) -> Sheet:
 
 
 def attach(result: StudyResult, sites: Sequence[Site]) -> tuple[list[Entry], int]:
-    """Give each site to the mark at its place, nearest first: numbers change between analyses."""
+    """Give each site to the mark at its place, judged and near ones first. Numbers may change."""
     series_of = {
         site.id: index
         for site in sites
@@ -84,7 +98,8 @@ def attach(result: StudyResult, sites: Sequence[Site]) -> tuple[list[Entry], int
         if series_of.get(site.id) == mark.series_index
     ]
     site_of: dict[int, Site] = {}
-    for distance_mm, mark, site in sorted(pairs, key=lambda pair: pair[0]):
+    pairs.sort(key=lambda pair: (not _standing(pair[2].verdicts), pair[0]))
+    for distance_mm, mark, site in pairs:
         free = mark.number not in site_of and site not in site_of.values()
         if free and distance_mm <= reach_mm(mark.diameter_mm, site.diameter_mm):
             site_of[mark.number] = site

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, and_, func, select
 from sqlalchemy.orm import Session, selectinload
 
 from sidelight.storage.files import image_folder
@@ -44,11 +44,11 @@ def worklist(
     page: int = 1,
     page_size: int = 50,
 ) -> WorklistPage:
-    """The newest arrivals first. Each word of `search` must be in a name, ID, accession or UID."""
-    conditions: list[ColumnElement[bool]] = [
-        Study.search_text.contains(word, autoescape=True)
-        for word in searchable(search[:500]).split()[:_MAX_SEARCH_WORDS]
-    ]
+    """The newest arrivals first. `search` is a whole UID, or words of a name, ID or accession."""
+    conditions: list[ColumnElement[bool]] = []
+    if words := searchable(search[:500]).split()[:_MAX_SEARCH_WORDS]:
+        named = and_(*(Study.search_text.contains(word, autoescape=True) for word in words))
+        conditions.append(named | (Study.study_uid == " ".join(words)))
     if states:
         conditions.append(Study.state.in_(states))
     if deliveries:

@@ -36,6 +36,7 @@ def test_the_list_is_searched_filtered_and_paged(site):
 
     assert found() == [(4, None), (3, None), (2, 0), (1, 3)]
     assert found(search="angstrom") == found(with_marks=True) == [(1, 3)]
+    assert (found(search=" 2.25.2 "), found(search="25")) == ([(2, 0)], [])  # Only a whole UID.
     assert found(in_progress=True) == [(4, None)]
     assert found(page=2, page_size=3) == [(1, 3)]
     assert found(since="2026-03-15") == []

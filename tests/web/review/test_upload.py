@@ -2,6 +2,7 @@ import io
 import zipfile
 
 import pytest
+from pydicom import dcmread
 
 from sidelight.storage.studies import Study
 from sidelight.web.review import upload
@@ -60,6 +61,16 @@ def test_a_damaged_member_is_named(site, images):
     assert (answer["stored"], answer["problems"]) == (1, ["a: It is damaged."])
 
 
+def test_two_patients_under_one_study_uid_are_both_named_for_the_choice(site, images):
+    other, content = dcmread(io.BytesIO(images[1])), io.BytesIO()
+    other.PatientName, other.PatientID = "PHANTOM^<OTHER>", "SIM-2"
+    other.save_as(content)
+    assert send(site, zipped({"a": images[0], "b": content.getvalue()})).json["conflict"] == 1
+    page = site.client().get("/studies/1").text
+    assert "came first: <bdi>PHANTOM, SEED0</bdi>, ID <bdi>PHANTOM-0" in page
+    assert "came last: <bdi>PHANTOM, &lt;OTHER&gt;</bdi>, ID <bdi>SIM-2" in page
+
+
 def test_a_folder_comes_file_by_file_and_is_analysed_at_its_end(site, images):
     assert [send(site, image, "?more=true").json["stored"] for image in images] == [1, 1, 1]
     assert not analysis_was_requested(site)
@@ -75,9 +86,10 @@ def test_a_folder_comes_file_by_file_and_is_analysed_at_its_end(site, images):
         (zipped({str(n): b"" for n in range(6)}), 422, "at most 5 files"),
         (zipped({"n" * 3000: b""}), 422, "at most 5 files"),
         (zipped({"a": b"1234"})[:-30], 422, "damaged or incomplete"),
+        (b"PK" + zipped({"a": b"1234"})[9:], 422, "damaged or incomplete"),
         (zipped({"a": b"1234"}, zipfile.ZIP_BZIP2), 422, "not packed with Deflate"),
     ],
-    ids=["unpacked size", "size", "count", "directory", "cut", "method"],
+    ids=["unpacked size", "size", "count", "directory", "cut", "offset", "method"],
 )
 def test_an_upload_past_a_limit_is_refused_whole(tmp_path, monkeypatch, content, status, cause):
     monkeypatch.setattr(upload, "MAX_FILES", 5)

@@ -1,6 +1,7 @@
 import csv
 import io
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from sqlalchemy import select
@@ -212,7 +213,7 @@ def test_the_worklist_says_how_far_the_newest_report_was_read(site):
     assert reader.client.delete(f"{reader.url}/sign-off").json["sign_off"] is None
     assert reading() == "started"
     add_report(site, 1)
-    assert reading() is None
+    assert reading() == "earlier"
 
 
 def test_labels_that_rest_on_a_reader_keep_the_whole_patient_out_of_test_sets(site):
@@ -260,4 +261,31 @@ def test_a_failed_second_analysis_loses_no_verdict(site, reader):
     reader.judge("mark-1")
     failed = Reader(site, add_report(site, 1, "failed"))
     assert failed.sign_off().json["error"]["code"] == "not_examined"
+    assert [row["verdict"] for row in exported(site)] == ["polyp"]
+
+
+def test_a_signed_off_scan_that_is_no_longer_examined_is_no_negative(site):
+    reader = Reader(site, add_report(site, add_study(site), marks=[(1, 1, LOW)]))
+    reader.judge("mark-1")
+    reader.sign_off()
+    add_report(site, 1, "partial", marks=[], prone_status="failed")
+    assert [(row["position"], row["verdict"]) for row in exported(site)] == [("supine", "none")]
+
+
+def test_a_polyp_that_was_taken_back_keeps_no_verdict_from_a_new_mark(site, reader):
+    reader.client.delete(f"{reader.url}/verdicts/{reader.add().json['added']}")
+    reader.add(center_lps_mm=(1, 17, -110))
+    again = Reader(site, add_report(site, 1, marks=[(1, 1, HIGH)]))
+    assert again.decisions() == {"mark-1": "accepted"}
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("{")])
+def test_a_damaged_report_is_named_and_its_study_can_be_analysed_again(site, reader, damage):
+    reader.judge("mark-1")
+    damage(next(site.settings.data_dir.rglob("findings.json")))
+    page = site.client().get("/studies/1").text
+    assert "missing or damaged" in page and "Analyse again" in page
+    assert "Not examined yet" not in page
+    assert "study 1 are missing" in reader.client.get("/api/v1/verdicts.csv").text
+    add_report(site, 1)
     assert [row["verdict"] for row in exported(site)] == ["polyp"]

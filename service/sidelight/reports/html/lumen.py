@@ -10,13 +10,15 @@ from scipy import ndimage
 from sidelight.compiled import kernel
 from sidelight.imaging.volume import Point, Position, Volume
 
-SIZE_PX = 256
+SIZE_PX = 320
 SMOOTHING_MM = 0.6
 TISSUE_HU = 50
 TAGGED_HU = 200
 FILM_MM = 3.0  # Blur leaves a film like tissue, about this thick, where gas meets tagged fluid.
 WALL_CLEARANCE_MM = 1.5
+WALL_LEVEL = 0.6  # Of openness. At a half, blur would tear holes in thin folds.
 STEP_MM = 0.8
+FINE_STEP_MM = 0.35
 MUCOSA_RGB = np.array([240, 164, 140], np.float32)
 
 # The array axis along which fluid settles, and in which direction.
@@ -61,7 +63,7 @@ def warm_up() -> None:
 
 
 def _openness(cube: Volume) -> NDArray[np.float32]:
-    """1 in gas and tagged fluid, 0 in tissue; the wall lies at 0.5."""
+    """1 in gas and tagged fluid, 0 in tissue."""
     hu = _smoothed(cube.hu.astype(np.float32), cube.spacing_zyx_mm)
     gas = (hu * np.float32(-0.001)).clip(0, 1)
     dense_hu = hu[hu > TAGGED_HU]
@@ -123,7 +125,7 @@ def _room_mm(
     """How far the camera can back away from the mark before it meets the opposite wall."""
     distances_mm = np.arange(0.5, wanted_mm, 0.5)
     path = (target + distances_mm[:, None] * back) / spacing
-    is_open = ndimage.map_coordinates(openness, path.T, order=1) > 0.5
+    is_open = ndimage.map_coordinates(openness, path.T, order=1) > WALL_LEVEL
     first = int(is_open.argmax())
     length = int(np.append(is_open[first:], False).argmin())
     if not length:
@@ -148,7 +150,7 @@ def _sample(field: NDArray[np.float32], z: float, y: float, x: float) -> float:
 @kernel
 def _wall_mm(field: NDArray[np.float32], start: Point, per_mm: Point) -> float:
     """How far a ray runs to the first wall after the lumen; negative if it leaves the cube."""
-    depth_mm, was_open = 0.0, False
+    depth_mm, step_mm, was_open = 0.0, STEP_MM, False
     while True:
         z = start[0] + per_mm[0] * depth_mm
         y = start[1] + per_mm[1] * depth_mm
@@ -159,17 +161,18 @@ def _wall_mm(field: NDArray[np.float32], start: Point, per_mm: Point) -> float:
             and 0 <= x <= field.shape[2] - 1
         ):
             return -1.0
-        if field[int(z + 0.5), int(y + 0.5), int(x + 0.5)] > 0.9:  # Well clear of the wall.
-            was_open = True
+        if field[int(z + 0.5), int(y + 0.5), int(x + 0.5)] > 0.93:  # Well clear of the wall.
+            was_open, step_mm = True, STEP_MM
         else:
             here = _sample(field, z, y, x)
-            if here < 0.5 and was_open:
+            if here < WALL_LEVEL and was_open:
                 before = _sample(
-                    field, z - per_mm[0] * STEP_MM, y - per_mm[1] * STEP_MM, x - per_mm[2] * STEP_MM
+                    field, z - per_mm[0] * step_mm, y - per_mm[1] * step_mm, x - per_mm[2] * step_mm
                 )
-                return depth_mm - STEP_MM * (0.5 - here) / max(before - here, 0.5 - here)
-            was_open = here >= 0.5
-        depth_mm += STEP_MM
+                past = WALL_LEVEL - here
+                return depth_mm - step_mm * past / max(before - here, past)
+            was_open, step_mm = here >= WALL_LEVEL, FINE_STEP_MM
+        depth_mm += step_mm
 
 
 @kernel

@@ -46,7 +46,7 @@ def recent_marks(session: Session, data_dir: Path, card: Card, since: datetime) 
     for study_id, report in newest.items():
         try:
             marks = _mark_values(report_folder(data_dir, report)) if report.mark_count else ()
-        except (OSError, ValueError):  # The study's own page says that its report is unreadable.
+        except (OSError, ValueError):  # The study's own page says that its report is damaged.
             continue
         rows += [[values.get(name) for name in card.features] for values in marks]
         cases += [study_id] * len(marks)

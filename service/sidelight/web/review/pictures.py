@@ -15,6 +15,7 @@ from sidelight.reports.result import Mark, SeriesResult, StudyResult
 from sidelight.storage.files import report_folder, volume_folder
 from sidelight.storage.studies import Report
 from sidelight.storage.volumes import open_volume
+from sidelight.studies.verdict_sheet import read_result
 from sidelight.web.access import record_access, requires
 from sidelight.web.context import current
 from sidelight.web.review.lookup import checked, report_or_404
@@ -82,7 +83,7 @@ def _open(report_id: int) -> tuple[Report, Path, StudyResult]:
         report = report_or_404(session, report_id)
         folder = report_folder(current().settings.data_dir, report)
     record_access("study.view", report.study.study_uid)
-    return report, folder, StudyResult.read(folder)
+    return report, folder, read_result(current().settings.data_dir, report)
 
 
 def _open_mark(report_id: int, number: int) -> tuple[Mark, Volume]:

@@ -1,19 +1,24 @@
 """One study, as a page, as a file to keep and as JSON."""
 
+from contextlib import suppress
 from typing import Any
 
 from flask import Response, render_template, request, send_file
+from sqlalchemy.orm import Session
 
+from sidelight.errors import UnusableInputError
 from sidelight.reports import wording
 from sidelight.reports.arrays import load_silhouette
 from sidelight.reports.html.overview import overview
 from sidelight.reports.html.parts import STYLESHEET, parts
 from sidelight.reports.html.slices import WINDOWS
-from sidelight.storage.files import report_folder
-from sidelight.storage.studies import Study
+from sidelight.storage.files import image_folder, report_folder
+from sidelight.storage.studies import Study, StudyState
 from sidelight.storage.verdicts import Reason, Source
 from sidelight.studies.actions import available_actions, sent_objects
+from sidelight.studies.arrivals import Arrival
 from sidelight.studies.delivery import latest_deliveries
+from sidelight.studies.states import instances_of
 from sidelight.studies.verdict_sheet import Sheet, load_sheet
 from sidelight.web.access import actor, record_access, requires
 from sidelight.web.context import current
@@ -23,30 +28,46 @@ from sidelight.web.review.verdicts import sheet_json
 from sidelight.web.review.worklist import page_versions, summary
 
 
-def _open(study_id: int) -> tuple[Study, Sheet | None, str]:
-    with current().database.session() as session:
-        version = page_versions(session, [study_id]).get(study_id, "")
-        row = study_or_404(session, study_id)
-        report = row.current_report
-        sheet = report and load_sheet(session, current().settings.data_dir, report)
-    record_access("study.view", row.study_uid)
-    return row, sheet, version
-
-
-def _dealings(row: Study) -> dict[str, Any]:
-    return {
+def _open(session: Session, study_id: int) -> tuple[Study, Sheet | None, dict[str, Any]]:
+    """A study whose report can't be read still opens, so that it can be analysed again."""
+    row = study_or_404(session, study_id)
+    data_dir, report = current().settings.data_dir, row.current_report
+    sheet = problem = None
+    try:
+        sheet = report and load_sheet(session, data_dir, report)
+    except UnusableInputError as error:
+        problem = error.message
+    dealings = {
+        "problem": problem,
+        "rival": _rival(session, row),
         "actions": sorted(available_actions(row)),
         "deliveries": [
             {name: getattr(item, name) for name in ("destination", "state", "message")}
-            for item in latest_deliveries(row.current_report).values()
+            for item in latest_deliveries(report).values()
         ],
         "sent": sent_objects(row),
     }
+    return row, sheet, dealings
+
+
+def _rival(session: Session, row: Study) -> dict[str, str] | None:
+    """Whose images would stay if a held study kept the latest."""
+    if row.state is not StudyState.HELD:
+        return None
+    names = [i.file_name for i in instances_of(session, row) if i.rival and i.file_name]
+    folder = image_folder(current().settings.data_dir, row.study_uid)
+    with suppress(IndexError, FileNotFoundError):  # Somebody has just chosen.
+        patient = Arrival.of_header(folder / names[-1]).patient
+        return {f"patient_{field}": text for field, text in vars(patient).items()}
+    return None
 
 
 @requires("clinician")
 def study(study_id: int) -> str:
-    row, sheet, version = _open(study_id)
+    with current().database.session() as session:
+        version = page_versions(session, [study_id]).get(study_id, "")
+        row, sheet, dealings = _open(session, study_id)
+    record_access("study.view", row.study_uid)
     reading = _reading(sheet) if sheet and sheet.result.status.examined else {}
     return render_template(
         "review/study.html",
@@ -55,7 +76,7 @@ def study(study_id: int) -> str:
         version=version,
         parts=parts(),
         has_destinations=bool(current().settings.destinations),
-        **_dealings(row),
+        **dealings,
         **reading,
     )
 
@@ -81,9 +102,11 @@ def _reading(sheet: Sheet) -> dict[str, Any]:
 @requires("clinician")
 def get_study(study_id: int) -> dict[str, Any]:
     """A study with its current report (`result` is findings.json), verdicts and deliveries."""
-    row, sheet, _ = _open(study_id)
+    with current().database.session() as session:
+        row, sheet, dealings = _open(session, study_id)
+    record_access("study.view", row.study_uid)
     report = sheet and sheet_json(sheet) | {"result": sheet.result}
-    return summary(row) | _dealings(row) | {"report": report}
+    return summary(row) | dealings | {"report": report}
 
 
 @requires("clinician")

@@ -116,11 +116,15 @@ class _SmallReads(io.FileIO):
 
 
 def _open_zip(settings: Settings, spool: IO[bytes]) -> zipfile.ZipFile:
+    damaged = UnusableInputError("bad_zip", "The ZIP is damaged or incomplete.")
     try:
         archive = zipfile.ZipFile(_SmallReads(spool.fileno(), closefd=False))
     except _DAMAGE:
-        raise UnusableInputError("bad_zip", "The ZIP is damaged or incomplete.") from None
+        raise damaged from None
     members, limit_mb = archive.infolist(), settings.web.max_upload_mb
+    # zipfile would seek there, and fail as a disk does.
+    if not all(0 <= member.header_offset < archive.start_dir for member in members):
+        raise damaged
     if len(members) > MAX_FILES:
         raise _too_many_files()
     if sum(member.file_size for member in members) > limit_mb * 2**20:

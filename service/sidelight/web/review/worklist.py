@@ -42,7 +42,7 @@ class Filters(BaseModel):
 
 
 class Search(Filters):
-    search: str = Field("", description="Words of a name, patient ID, accession number or UID.")
+    search: str = Field("", description="Words of a name, ID or accession number, or a UID.")
 
 
 def summary(study: Study) -> dict[str, Any]:
