@@ -46,6 +46,21 @@ def test_lobes_are_measured_together():
     assert mark.diameter_mm == 34
 
 
+def test_a_weaker_lobe_of_a_mass_adds_to_its_size_and_gets_no_mark_of_its_own():
+    (mark,) = choose_marks(spans((0, 20), (18, 20)), np.array([0.99, 0.6]), 0.5)
+    assert mark.diameter_mm == 38
+
+
+def test_a_polyp_is_not_swallowed_by_the_bend_it_sits_on():
+    (mark,) = choose_marks(spans((0, 14), (12, 42)), np.array([0.95, 0.88]), 0.5)
+    assert mark.diameter_mm == 14
+
+
+def test_two_small_polyps_side_by_side_keep_their_own_marks():
+    marks = choose_marks(spans((0, 7), (9, 7)), np.array([0.99, 0.98]), 0.5)
+    assert [mark.diameter_mm for mark in marks] == [7, 7]
+
+
 def test_a_true_6_mm_polyp_measured_short_is_shown_and_a_4_mm_one_is_not():
     marks = choose_marks(spans((0, 5.0), (50, 4.0)), np.ones(2), 0.5)
     assert [mark.candidate for mark in marks] == [0]

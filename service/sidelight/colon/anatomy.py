@@ -7,8 +7,8 @@ import numpy as np
 
 from sidelight.colon.centreline import STEP_MM, Piece
 from sidelight.colon.findings import Segment, Stretch
-from sidelight.colon.grid import Floats, Integers, Mask, as_point, is_scanned, to_lps_mm
-from sidelight.imaging.volume import Point, Volume
+from sidelight.colon.grid import Floats, Integers, Mask, is_scanned, to_lps_mm
+from sidelight.imaging.volume import Point, Volume, as_point
 from sidelight.notes import Note
 
 ANAL_CANAL_MM = 35  # From the anus to where the line starts, in the distended rectum.

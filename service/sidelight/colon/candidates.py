@@ -14,6 +14,7 @@ MIN_DIAMETER_MM = 4.0
 MIN_HEIGHT_MM = 0.35
 MIN_TURN_RADIANS = 0.2
 SAME_PLACE, SAME_SIZE = 0.3, 1.4
+CLEAR_OF_GAP_MM = 3.5
 
 
 def find_candidates(colon: Colon, wall: Wall) -> Outlines:
@@ -38,7 +39,9 @@ def _bumps(colon: Colon, wall: Wall, scale: Scale, surface: Grid) -> Outlines:
         outlines = recentred(surface, outlines[_is_bump(outlines, leniency)])
     in_front_mm = outlines.top_mm + 2 * outlines.axis
     in_colon = wall.beside_lumen.ravel()[colon.overview.grid.nearest(in_front_mm)]
-    return outlines[_is_bump(outlines, 1) & in_colon & is_scanned(colon.volume, outlines.centre_mm)]
+    # Where the slices stop, the cut end of a fold looks like a bump.
+    around_mm = outlines.centre_mm[:, None] + np.outer((-1, 0, 1), (CLEAR_OF_GAP_MM, 0, 0))
+    return outlines[_is_bump(outlines, 1) & in_colon & is_scanned(colon.volume, around_mm).all(1)]
 
 
 def _is_bump(outlines: Outlines, leniency: float) -> Mask:

@@ -32,6 +32,9 @@ FEATURES: dict[str, Feature] = {
     "shape_index": Feature("Cap-like shape (shape index)"),
     "shape_index_spread": Feature("Variation of shape over the surface"),
     "cap_share": Feature("Surface that is cap-shaped", "%"),
+    "best_shape_index": Feature("Cap-like shape of its roundest part"),
+    "cap_width": Feature("Width of its cap-shaped surface", "mm"),
+    "collar": Feature("Groove around its base", "1/mm"),
     "saddle_share": Feature("Surface that is saddle-shaped or hollow", "%"),
     "least_curvature": Feature("Curvature in the flattest direction", "1/mm"),
     "greatest_curvature": Feature("Curvature in the most curved direction", "1/mm"),
@@ -74,6 +77,12 @@ FEATURES: dict[str, Feature] = {
     "soft_tissue_depth": Feature("Thickness of soft tissue", "mm"),
     "soft_tissue_in_head": Feature("Soft tissue from top to base", "%"),
     "base_density": Feature("Density beneath the base", "HU"),
+    # Against a fold through the same place
+    "flesh_ball": Feature("Stands out as a ball of soft tissue", "%"),
+    "fleshier_than_fold": Feature("Fleshier than any fold running through it", "%"),
+    "fuller_than_fold": Feature("Fuller than the fold or wall it sits on", "%"),
+    "protrusion": Feature("Protrudes into the lumen in every direction", "%"),
+    "not_a_ridge": Feature("Does not run on as a ridge", "%"),
     # Setting
     "soft_tissue_around": Feature("Other soft tissue around it", "%"),
     "exposure": Feature("Surrounded by lumen", "%"),

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelight.compiled import kernel
-from sidelight.imaging.volume import Point, Volume
+from sidelight.imaging.volume import Volume
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
@@ -60,12 +60,8 @@ class Grid:
         return index * self.spacing_mm + self.origin_mm
 
 
-def to_lps_mm(volume: Volume, points_mm: Floats) -> Floats:
-    return points_mm[..., ::-1] + volume.origin_lps_mm
-
-
-def as_point(values: Floats) -> Point:
-    return float(values[0]), float(values[1]), float(values[2])
+def to_lps_mm(volume: Volume, points_mm: Floats) -> NDArray[np.float64]:
+    return np.asarray(points_mm[..., ::-1], np.float64) + volume.origin_lps_mm
 
 
 def is_scanned(volume: Volume, points_mm: Floats) -> Mask:

@@ -31,7 +31,7 @@ class Overview:
 
 
 def make_overview(volume: Volume) -> Overview:
-    spacing_mm = np.array(volume.spacing_zyx_mm)
+    spacing_mm = np.array(volume.spacing_zyx_mm, np.float64)
     block = np.clip(np.rint(VOXEL_MM / spacing_mm - 0.01).astype(np.int64), 1, volume.hu.shape)
     blocks = volume.hu.shape // block
     hu = np.full(blocks + 2 * MARGIN_VOXELS, AIR_HU, np.int16)

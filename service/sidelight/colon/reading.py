@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sidelight.colon.anatomy import describe, unexamined_stretches
 from sidelight.colon.candidates import find_candidates
@@ -10,14 +11,14 @@ from sidelight.colon.catalogue import FEATURES
 from sidelight.colon.features.measure import measure_features
 from sidelight.colon.findings import Distension, Finding, Silhouette, ViewReading
 from sidelight.colon.fluid import untagged_pools
-from sidelight.colon.grid import Floats, as_point, to_lps_mm
+from sidelight.colon.grid import Floats, to_lps_mm
 from sidelight.colon.marks import choose_marks
 from sidelight.colon.outline import Outlines
 from sidelight.colon.overview import make_overview
 from sidelight.colon.segmentation import Colon, segment_colon
 from sidelight.colon.tube import has_rectal_tube
 from sidelight.colon.wall import cleanse_wall
-from sidelight.imaging.volume import Volume
+from sidelight.imaging.volume import Volume, as_point
 from sidelight.inference.model import Model
 from sidelight.notes import Note
 
@@ -38,7 +39,7 @@ class MeasuredView:
     features: Floats
 
     @property
-    def centers_lps_mm(self) -> Floats:
+    def centers_lps_mm(self) -> NDArray[np.float64]:
         return self.diameter_ends_lps_mm.mean(1)
 
     @property

@@ -1,5 +1,6 @@
 """The colon's surroundings at 1 mm, electronically cleansed: 0 is tissue and 1000 is lumen."""
 
+import mmap
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,7 +64,7 @@ def cleanse_wall(colon: Colon) -> Wall:
     runs = _runs_of(band, lookup)
 
     pool_hu = _pools_with_rim(colon)
-    cleansed, sharp = np.zeros(shape, np.int16), np.zeros(shape, np.int16)
+    cleansed, sharp = _sparse_zeros(shape), _sparse_zeros(shape)
     source = (colon.volume.hu, 1 / np.array(colon.volume.spacing_zyx_mm), origin_mm)
     in_parallel(
         _cleanse, len(runs), runs, *source, pool_hu, lookup, colon.tagging.down_zyx, cleansed
@@ -74,6 +75,12 @@ def cleanse_wall(colon: Colon) -> Wall:
     scales.append(_halved(scales[0]))
     scales.append(_halved(scales[1]))
     return Wall(Grid(sharp, origin_mm, np.ones(3)), tuple(scales), beside_lumen)
+
+
+def _sparse_zeros(shape: Integers) -> NDArray[np.int16]:
+    """Only pages near the colon take memory. NumPy would ask for huge ones, and fill them all."""
+    pages = mmap.mmap(-1, 2 * int(shape.prod()), access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, np.int16).reshape(shape)
 
 
 def _pools_with_rim(colon: Colon) -> NDArray[np.int16]:

@@ -97,7 +97,8 @@ def write_series(
     image.ImageOrientationPatient = [-1, 0, 0, 0, -1, 0] if turned else [1, 0, 0, 0, 1, 0]
     if description is not None:
         image.StudyDescription = image.SeriesDescription = description
-    image.update(dict(attributes or {}))
+    for keyword, value in (attributes or {}).items():
+        setattr(image, keyword, value)
     # Encoding the header anew for every slice would take most of the time.
     shared = {element.tag: _encoded(element, image.SpecificCharacterSet) for element in image}
 
@@ -124,7 +125,8 @@ def write_series(
 
 def _series_header(volume: Volume, identity: Identity, number: int, layout: Layout) -> Dataset:
     image = Dataset()
-    image.update(dict.fromkeys(EMPTY_KEYWORDS, ""))
+    for keyword in EMPTY_KEYWORDS:
+        setattr(image, keyword, "")
     image.SpecificCharacterSet = "ISO_IR 192"
     image.SOPClassUID = CTImageStorage
     image.ImageType = ["ORIGINAL", "PRIMARY", "AXIAL"]

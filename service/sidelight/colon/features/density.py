@@ -39,8 +39,7 @@ def density_features(hu: Grid, wall: Wall, bumps: Outlines) -> dict[str, Floats]
     needles = np.zeros((len(bumps), len(_BESIDE_AXIS), len(_DEPTHS_MM), 3))
     needles[..., 0] = -_DEPTHS_MM
     needles[..., 1:] = _BESIDE_AXIS[:, None] * (0.15 * bumps.ellipse[1])[:, None, None, None]
-    needles = needles.reshape(len(bumps), len(_BESIDE_AXIS) * len(_DEPTHS_MM), 3)
-    inwards = hu.at(bumps.top_mm[:, None] + in_frame(bumps, needles))
+    inwards = hu.at(bumps.top_mm[:, None] + in_frame(bumps, needles.reshape(len(bumps), -1, 3)))
     inwards = inwards.reshape(len(bumps), len(_BESIDE_AXIS), len(_DEPTHS_MM)).mean(1)
     soft = (inwards > SOFT_TISSUE_HU[0]) & (inwards < SOFT_TISSUE_HU[1])
     in_head = np.maximum(bumps.height_mm, 2)[:, None] + 1.5 > _DEPTHS_MM

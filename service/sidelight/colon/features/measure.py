@@ -5,6 +5,7 @@ import numpy as np
 from sidelight.colon.catalogue import FEATURES
 from sidelight.colon.features.density import density_features
 from sidelight.colon.features.outline import outline_features
+from sidelight.colon.features.prominence import prominence_features
 from sidelight.colon.features.setting import setting_features
 from sidelight.colon.features.surface import surface_features
 from sidelight.colon.grid import Floats, Grid
@@ -22,6 +23,7 @@ def measure_features(colon: Colon, wall: Wall, candidates: Outlines) -> Floats:
         outline_features(candidates)
         | surface_features(wall, candidates)
         | density_features(hu, wall, candidates)
+        | prominence_features(hu, wall, candidates)
         | setting_features(colon, hu, wall, candidates)
     )
     return np.stack([features[name] for name in FEATURES], -1).astype(np.float64)
