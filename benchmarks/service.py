@@ -69,7 +69,7 @@ def _latency(scratch: Path, plain: list[Path]) -> Iterator[Row]:
     compressed = sorted(PAIR.rglob("*.dcm"))
     results = {
         "uncompressed": _after_the_last_slice(scratch / "plain", plain),
-        "JPEG-LS": _after_the_last_slice(scratch / "jls", compressed, "--propose-jls-lossless"),
+        "JPEG-LS": _after_the_last_slice(scratch / "jls", compressed, "--propose-jls-lossy"),
     }
     for name, (analysed, delivered) in results.items():
         work = f"Walter Reed pair, {name}: last slice to"

@@ -4,6 +4,7 @@ import pytest
 from pydicom import dcmread, uid
 
 from sidelight.errors import TemporaryError, UnusableInputError
+from sidelight.storage import audit
 from sidelight.storage.files import report_folder
 from sidelight.studies import actions
 from tests.support.stepped import SteppedService
@@ -170,6 +171,9 @@ def test_a_corrected_patient_takes_over_a_withdrawn_study_without_merging(report
     assert [bool(report.withdrawn_at) for report in study.reports] == [True, False]
     patients = {dcmread(p).PatientID for p in reported.images_on_disk()}
     assert patients == {"TINY-2"}
+    with reported.database.session() as session:
+        (event,) = session.scalars(audit.matching(subject="TINY-1"))
+    assert event.detail == "study 2.25.1 passed to the patient TINY-2"
 
 
 def test_analysing_again_waits_for_nothing(reported):

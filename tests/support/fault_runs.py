@@ -174,7 +174,8 @@ def worker_run(folder, database_url, studies, light=False):
             return taken("PENDING", _ANALYST_JOBS)["2"] or process.resume()
 
         push(list(files)[: studies // 2])
-        wait_until(lambda: light or taken("SUCCESS")["2"])
+        for uid in list(files)[: studies // 2]:
+            listener.wait_for(uid)
         # Suspended analysts make it certain that each worker has a job in its hands at the kill.
         analysts = [worker.children("analyst")[0] for worker in (survivor, doomed)]
         for analyst in analysts:

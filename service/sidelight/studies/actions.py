@@ -169,7 +169,11 @@ def resolve_conflict(
         if keep == "first":
             kept = [instance for instance in instances if not instance.rival]
         else:
+            before = patient_of(study)
             kept = _adopt_latest(study, instances, folder)
+            if patient_of(study) != before:  # The trail's earlier events were about that patient.
+                detail = f"study {study_uid} passed to the patient {study.patient_id}"
+                audit.record(session, "study.other_patient", actor, before.id, detail)
         dropped = set(instances) - set(kept)
         for instance in dropped:
             session.delete(instance)
