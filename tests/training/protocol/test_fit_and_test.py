@@ -187,6 +187,12 @@ def test_the_report_stands_alone_and_shows_column_names_as_text(tmp_path, browse
     assert report.stat().st_size < 40_000
 
 
+def test_the_report_claims_no_validation_of_features_picked_by_eye(table, tmp_path):
+    train("fit", table, *ROLES, "--no-select", "--features", "f0,f1", "--out", tmp_path / "m")
+    report = (tmp_path / "m" / "report.html").read_text()
+    assert "the nested estimate flatters too" in report and "kept in" not in report
+
+
 def test_compare_ranks_on_the_folds_of_fit_and_counts_its_runs(table, tmp_path):
     output = train("compare", table, *ROLES, "--classifier", "dummy,fisher")
     train("fit", table, *ROLES, "--classifier", "fisher", "--out", tmp_path / "model")

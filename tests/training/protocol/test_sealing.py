@@ -62,6 +62,7 @@ def test_the_seed_draws_the_first_seal_and_cannot_redraw_it(seal, tmp_path):
         lambda t: t.assign(patient=t.patient.str[::-1]),
         lambda t: t.assign(patient=np.roll(t.patient, 10)),
         lambda t: pd.concat([t, OTHERS]),
+        lambda t: pd.concat([t, OTHERS]).drop(columns="f1").assign(extra=lambda t: t.f0**2),
     ],
 )
 def test_the_ledger_and_the_sides_follow_the_data_in_disguise(seal, disguise):
@@ -72,6 +73,26 @@ def test_the_ledger_and_the_sides_follow_the_data_in_disguise(seal, disguise):
 
 def test_another_data_set_with_the_same_ids_has_its_own_ledger(seal):
     assert seal().ledger != seal(candidate_table(24, 240, 5, seed=2)).ledger
+
+
+def test_sites_that_number_their_patients_alike_share_no_ledger(seal):
+    def site(seed):
+        random = np.random.default_rng(seed)
+        ages, rare = random.integers(50, 75, 40), random.integers(99, size=40)
+        return patient_table(40, 1, shift=0, seed=seed).assign(
+            age=ages, rare=rare * (rare > 70), flat=1
+        )
+
+    assert len({seal(site(seed), PATIENTS).ledger.paths[0] for seed in range(12)}) == 12
+
+
+def test_the_hashes_that_stored_ledgers_rely_on_do_not_change(seal):
+    entry = json.loads(seal().ledger.paths[0].read_text())
+    assert entry["cells"][0][0] == "0351670197a74d73"
+    assert (entry["columns"][0], entry["test_contents"][0]) == (
+        "31adf4297a784948",
+        "10b4cd5a8b6513bc",
+    )
 
 
 def test_joined_data_sets_keep_both_seals_and_both_histories(seal):

@@ -17,11 +17,11 @@ from sidelight_training.protocol.discriminant_lopo import (
 )
 from sidelight_training.protocol.folds import splits
 from sidelight_training.protocol.logistic_lopo import LogisticLopo
-from sidelight_training.protocol.nested import nested_estimate, select_in_folds
 from sidelight_training.protocol.recipe import Selection
 from sidelight_training.protocol.selection import Step, forward_selection
 from sidelight_training.protocol.wrapper import select_features, selected_names
 from tests.support.candidate_tables import CANDIDATES, candidate_table, dataset, patient_table
+from tests.support.noise import lopo_and_nested, patients_in_disguise, pure_noise
 
 
 def refitted(classifier, values, labels, fold, weights):
@@ -139,25 +139,9 @@ def test_selection_keeps_its_starting_features():
     assert forward_selection(addition, 4, Selection(), [3]).chosen == [3, 2]
 
 
-def pure_noise(seed):
-    return candidate_table(24, 360, 20, informative=0, seed=seed)
-
-
-def patients_in_disguise(seed):
-    """The label belongs to the patient, and the features say only who the patient is."""
-    table, random = pure_noise(seed), np.random.default_rng(seed)
-    patient = np.unique(table.patient, return_inverse=True)[1]
-    table.iloc[:, 4:] = random.normal(size=(24, 20))[patient] + 0.01 * table.iloc[:, 4:]
-    return table.assign(label=patient % 2)
-
-
 @pytest.mark.parametrize("make", [pure_noise, patients_in_disguise])
 def test_the_nested_estimate_finds_nothing_where_selection_fools_lopo(tmp_path, make):
-    nested, flattered = [], []
-    for seed in range(6):
-        data = dataset(make(seed), tmp_path)
-        flattered.append(1 - min(select_features(data, CANDIDATES)[0].errors))
-        outer = select_in_folds(data, CANDIDATES, lambda *_: None)
-        nested.append(nested_estimate(data, CANDIDATES, outer, lambda *_: None)[1]["auroc"])
-    assert np.mean(nested) <= 0.55
-    assert np.mean(flattered) > 0.62
+    tables = (make(24, 360, 20, seed) for seed in range(6))
+    lopo, nested = np.mean([lopo_and_nested(dataset(t, tmp_path)) for t in tables], axis=0)
+    assert nested <= 0.55
+    assert lopo > 0.62

@@ -80,10 +80,15 @@ def caveats(figures: Mapping[str, Mapping[str, Any]]) -> list[str]:
 
 
 def _intervals_note(card: Card) -> str:
+    selection = (
+        "The first column uses features that were chosen on all training patients, so it flatters. "
+        "The nested estimate repeats the whole selection without the patients that it scores."
+        if card.extras["selection"]["wrapper"]
+        else "The features were given, not selected. If they were picked by looking at the "
+        "training patients, the nested estimate flatters too."
+    )
     return (
-        f"Brackets hold 95% intervals from resampling patients. The first column uses features "
-        "that were chosen on all training patients, so it flatters. The nested estimate repeats "
-        "the whole selection without the patients that it scores. Each fold has its own "
+        f"Brackets hold 95% intervals from resampling patients. {selection} Each fold has its own "
         f"threshold; the test uses the frozen one, {card.threshold:.3g}."
     )
 
@@ -150,7 +155,7 @@ def _model(card: Card) -> Section:
                 f"kept in {selection['times_chosen'].get(name, 0)} of {selection['outer_folds']}",
             ]
         )
-    return Section("Model", paragraphs, rows)
+    return Section("Model", paragraphs, rows if wrapper else [row[:-1] for row in rows])
 
 
 def _span(ends: tuple[float | None, float | None] | None) -> str:

@@ -98,7 +98,7 @@ def read_cohort(table: Path, inventory_file: Path | None, recipe: Recipe) -> Coh
     files = {"table": table, "inventory": inventory_file}
     return Cohort(
         data=data,
-        fingerprint=take_fingerprint(numbers, labels, data.patients, patient_count),
+        fingerprint=take_fingerprint(numbers, labels, data.patients, census.patient_ids),
         measurements={
             title: values
             for title, values in (columns.identifying | columns.numbers).items()

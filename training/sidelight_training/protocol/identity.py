@@ -14,16 +14,26 @@ CERTAINTY_BITS = 10
 # Grades and flags move together, so all such columns of a row count for only so much.
 FEW_VALUES, FEW_VALUES_BITS = 10, 4
 LEAST_COPIED_SHARE = 0.25
+SAMPLED_CELLS = 256
+LEAST_KNOWN_CELLS, LEAST_KNOWN_SHARE = 12, 0.1
 
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """Hashes of each patient's numbers, which outlast a change of ids or of patients, and of
-    whole columns, which outlast a change of columns."""
+    """Hashes of each patient's numbers, which outlast a change of ids or of patients; of whole
+    columns, which outlast a change of columns; and of cells, which outlast a change of both
+    patients and columns. A cell is a patient's id with their values in one column.
+    """
 
     contents: list[str]
     distinctive: np.ndarray
     columns: set[str]
+    cells: np.ndarray
+    cell_sample: list[str]
+
+    def holds_cells(self, sample: list[str]) -> bool:
+        known = np.isin(np.array([int(cell, 16) for cell in sample], np.uint64), self.cells).sum()
+        return bool(known >= max(LEAST_KNOWN_CELLS, LEAST_KNOWN_SHARE * len(sample)))
 
     def matches(self, contents: set[str], columns: set[str]) -> bool:
         known = np.array([content in contents for content in self.contents], dtype=bool)
@@ -47,8 +57,9 @@ def row_hashes(table: np.ndarray) -> np.ndarray:
 
 
 def take_fingerprint(
-    table: np.ndarray, labels: np.ndarray, patients: np.ndarray, patient_count: int
+    table: np.ndarray, labels: np.ndarray, patients: np.ndarray, patient_ids: np.ndarray
 ) -> Fingerprint:
+    patient_count = len(patient_ids)
     by_patient: list[list[str]] = [[] for _ in range(patient_count)]
     for patient, row in zip(patients, row_hashes(table), strict=True):
         by_patient[patient].append(row)
@@ -60,7 +71,27 @@ def take_fingerprint(
         if len(np.unique(column)) > FEW_VALUES
     }
     unique = ~pd.Series(contents).duplicated(keep=False).to_numpy()
-    return Fingerprint(contents, unique & (bits > _bits_needed(patient_count)), columns)
+    distinctive = unique & (bits > _bits_needed(patient_count))
+    return Fingerprint(contents, distinctive, columns, *_cells(table, patients, patient_ids))
+
+
+def _cells(
+    table: np.ndarray, patients: np.ndarray, patient_ids: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """All cells, and a sample of those whose values no other patient has in that column."""
+    values = np.zeros((len(patient_ids), table.shape[1]), np.uint64)
+    np.add.at(values, patients, _scrambled(table.view("<u4").astype(np.uint64)))
+    ids = np.array([int(short_hash(each), 16) for each in patient_ids], np.uint64)
+    cells = _scrambled(values ^ ids[:, None])
+    alone = np.column_stack([~pd.Series(each).duplicated(keep=False) for each in values.T])
+    return cells.ravel(), [f"{cell:016x}" for cell in np.sort(cells[alone])[:SAMPLED_CELLS]]
+
+
+def _scrambled(words: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser. Ledgers store its results, so it must never change."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        words = (words ^ (words >> np.uint64(shift))) * np.uint64(factor)
+    return words
 
 
 def find_copied_patient(table: np.ndarray, patients: np.ndarray) -> tuple[int, int] | None:

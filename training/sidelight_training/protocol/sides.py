@@ -9,6 +9,7 @@ import numpy as np
 from sidelight.errors import UnusableInputError
 from sidelight_training.protocol.checks import FEWEST_TRAINING_PATIENTS, require_both_classes
 from sidelight_training.protocol.cohort import Cohort
+from sidelight_training.protocol.identity import Fingerprint
 from sidelight_training.protocol.ledger import (
     Entry,
     Ledger,
@@ -28,7 +29,7 @@ def find_ledger(cohorts: Sequence[Cohort], named: Path | None) -> Ledger:
     paths = []
     for path in sorted(ledger_folder().glob("*.jsonl")):
         record = _Record.of(legible_seals(path))
-        if any(each.fingerprint.matches(record.contents, record.columns) for each in cohorts):
+        if any(record.knows(each.fingerprint) for each in cohorts):
             paths.append(path)
     name = short_hash("".join(sorted(cohorts[0].fingerprint.contents)))
     return Ledger(paths or [ledger_folder() / f"{name}.jsonl"])
@@ -65,7 +66,9 @@ def assign_sides(ledger: Ledger, recipe: Recipe, own: Cohort, external: Cohort |
         tables = [cohort.files["table"] for cohort, _ in placed]
         drawn = int((sides == TEST).sum())
         if any(news.values()) or not record.tables.issuperset(tables):
-            ledger.append("sealed", seed=seed, tables=tables, drawn=drawn, **news)
+            samples = [cohort.fingerprint.cell_sample for cohort, _ in placed]
+            cells = {} if ledger.named else {"cells": samples}
+            ledger.append("sealed", seed=seed, tables=tables, drawn=drawn, **news, **cells)
     most_drawn = max([drawn, *(seal.get("drawn", 0) for seal in seals)])
     return Sides(sides == TEST, seed, 0 if external else most_drawn - drawn)
 
@@ -78,6 +81,7 @@ class _Record:
     columns: set[str]
     by_id: dict[str, str]
     by_content: dict[str, str]
+    cell_samples: list[list[str]]
 
     @classmethod
     def of(cls, seals: Sequence[Entry]) -> "_Record":
@@ -88,11 +92,13 @@ class _Record:
             # Where joined ledgers disagree the patient has been seen, so training wins.
             return {key: side for side in (TEST, TRAINING) for key in gather(f"{side}_{kind}")}
 
-        return cls(gather("tables"), gather("columns"), sides("ids"), sides("contents"))
+        samples = [sample for seal in seals for sample in seal.get("cells", [])]
+        return cls(gather("tables"), gather("columns"), sides("ids"), sides("contents"), samples)
 
-    @property
-    def contents(self) -> set[str]:
-        return set(self.by_content)
+    def knows(self, table: Fingerprint) -> bool:
+        return table.matches(set(self.by_content), self.columns) or any(
+            map(table.holds_cells, self.cell_samples)
+        )
 
     def sides_of(self, cohort: Cohort) -> np.ndarray:
         sides = [self.by_id.get(short_hash(each), NEW) for each in cohort.data.patient_ids]
