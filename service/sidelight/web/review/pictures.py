@@ -64,7 +64,9 @@ def layout_of(report: Report, result: StudyResult) -> dict[str, Any]:
 
 
 def _source(url: str, volume: Volume | None, series: SeriesResult) -> dict[str, Any] | None:
-    return volume and {
+    if volume is None:
+        return None
+    return {
         "url": url,
         "origin": volume.origin_lps_mm,
         "spacing": volume.spacing_zyx_mm[::-1],

@@ -34,7 +34,7 @@ def _open(session: Session, study_id: int) -> tuple[Study, Sheet | None, dict[st
     data_dir, report = current().settings.data_dir, row.current_report
     sheet = problem = None
     try:
-        sheet = report and load_sheet(session, data_dir, report)
+        sheet = load_sheet(session, data_dir, report) if report else None
     except UnusableInputError as error:
         problem = error.message
     dealings = {
