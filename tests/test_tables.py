@@ -51,6 +51,7 @@ AS_SAVED = {
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "fixed width": CLEAN.replace("007", "007\0\0"),
     "old mac": CLEAN.replace("\n", "\r"),
     "semicolons": CLEAN.replace(",", ";").replace(".", ","),
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -119,12 +120,12 @@ def test_only_a_separator_that_may_have_moved_a_value_refuses_its_row(rows, refu
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "no row of column names"),
+        ("", "is empty"),
         ("1,2,3\n4,5,6\n", "no row of column names"),
         ('id,psa\n1,2\n3,"open', "line 3: a quotation mark"),
         ('psa,note\n1,"open\n2,lost\n3,"fine"\n', "line 2: a quotation mark"),
         ("psa,psa\n1,2\n", "two columns named 'psa'"),
-        (b"\x89PNG\0\0", "NUL"),
+        (b"\x89PNG\0\0IHDR", "NUL"),
         (b"PK\x03\x04 and no more", "damaged"),
         (book([["psa"], [1]], [["psa"], [2]]), "same columns on the sheets"),
     ],
@@ -193,6 +194,8 @@ def test_an_ambiguous_number_is_never_guessed(texts):
     found, problems = numbers(*texts)
     assert np.isnan(found[2])
     assert f"'{texts[0]}' is ambiguous" in problems[2]
+    advised = problems[2].removesuffix(".").split(" or ")[1]
+    assert numbers(advised, *texts[1:])[0][2] == 1.234
 
 
 def test_other_columns_show_the_decimal_mark():

@@ -74,7 +74,10 @@ def _read_spellings(texts: list[str], file_mark: str | None) -> tuple[np.ndarray
             if match[1] in either_way:
                 values[index] = float(whole if either_way[match[1]] == "groups" else decimal)
             else:
-                reasons[index] = f"'{text}' is ambiguous. Write {whole} or {text}0."
+                # A fourth decimal is beyond doubt, where the column shows no mark of its own.
+                marks = [mark for mark, role in either_way.items() if role == "decimal"]
+                clear = text.replace(match[1], marks[0]) if marks else f"{text}0"
+                reasons[index] = f"'{text}' is ambiguous. Write {whole} or {clear}."
         elif reading := _read(text):
             values[index] = reading[0]
         elif not is_missing(text):

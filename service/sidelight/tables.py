@@ -51,6 +51,8 @@ ENCODINGS = ["utf-8", "windows-1252"]  # Unless a byte-order mark says otherwise
 
 _FORMULA_START = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _REPEAT_SUFFIX = re.compile(r" \(repeat \d+\)$")
+# Fixed-width exports pad a cell with NULs. A longer run is a damaged file.
+_NUL_PADDING = re.compile(rf'(?<!\0)\0{{1,255}}(?=[{SEPARATORS}"\r\n]|$)')
 _strip = np.frompyfunc(str.strip, 1, 1)
 
 
@@ -80,7 +82,8 @@ def read_rows(
 ) -> tuple[pd.DataFrame, dict[int, str]]:
     """As `read_table`, but rows that cannot be trusted stay, with a sentence under their line."""
     name, wanted = _title(source, name), {_key(column) for column in expected}
-    data = _read_bytes(source, name)
+    if not (data := _read_bytes(source, name)):
+        raise UnusableInputError("table_empty", f"{name} is empty.")
     read = _read_workbook if data.startswith(workbook.SIGNATURES) else _read_delimited
     grid = read(data, name, wanted)
     cells = _strip(grid.cells)
@@ -223,7 +226,7 @@ def _read_workbook(data: bytes, name: str, wanted: set[str]) -> _Grid:
 
 def _read_delimited(data: bytes, name: str, wanted: set[str]) -> _Grid:
     text = UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
-    if "\0" in text:
+    if "\0" in text and "\0" in (text := _NUL_PADDING.sub("", text)):
         raise UnusableInputError(
             "table_unreadable",
             f"{name} holds NUL bytes, so it is no plain table. Save it as CSV UTF-8 or XLSX.",

@@ -52,7 +52,7 @@ def test_one_entry_may_hold_both_core_counts():
     [
         ({"psa": "-1"}, "psa", "above 0"),
         ({"psa": "<0.1"}, "psa", "limit"),
-        ({"psa": "4,125"}, "psa", "ambiguous"),
+        ({"psa": "4,125"}, "psa", "ambiguous. Write 4125 or 4.125."),
         ({"psa": "6 nmol/L"}, "psa", "not a number"),
         ({"psa": "1e999"}, "psa", "PSA"),
         ({"psa": True}, "psa", "not a number"),

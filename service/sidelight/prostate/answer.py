@@ -14,6 +14,7 @@ from sidelight.prostate.record import Records
 from sidelight.prostate.risk import DECIMALS, Risks, spell_with_unit
 
 FEW_SIMILAR_MEN = 5
+NOT_KNOWN = "not known"
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ def _reasons(man: Records, model: Model) -> list[Reason]:
         Reason(
             feature,
             FEATURES[feature].label,
-            "not known" if np.isnan(entered[index]) else spell_with_unit(feature, row[index]),
+            NOT_KNOWN if np.isnan(entered[index]) else spell_with_unit(feature, row[index]),
             spell_with_unit(feature, typical[index]),
             round(float(in_risk[index]), DECIMALS),
             round(float(in_log_odds[index]), DECIMALS),

@@ -11,7 +11,7 @@ import pandas as pd
 
 from sidelight.errors import UnusableInputError
 from sidelight.prostate.stage import Stage, read_stage
-from sidelight.table_numbers import PLAIN_NUMBER, is_missing, parse_numbers
+from sidelight.table_numbers import PLAIN_NUMBER, is_missing, is_number, parse_numbers
 
 REQUIRED = ("age", "psa", "gleason_primary", "gleason_secondary", "clinical_stage")
 OPTIONAL = ("prostate_volume", "cores_total", "cores_positive")
@@ -237,7 +237,8 @@ def _read_numbers(
         column = pd.Series(spelled, dtype=object)
         column.attrs["decimal_mark"] = decimal_mark
         values[list(spelled)], unread = parse_numbers(column)
-        reasons |= {index: f"{reason} {quantity.advice}" for index, reason in unread.items()}
+        for index, reason in unread.items():
+            reasons[index] = reason if is_number(spelled[index]) else f"{reason} {quantity.advice}"
     impossible = (values < quantity.low) | (values > quantity.high)
     if quantity.whole:
         impossible |= np.abs(values.clip(-1e9, 1e9) % 1) > 0

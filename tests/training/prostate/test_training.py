@@ -10,6 +10,7 @@ from sidelight.inference.model import load_model
 from sidelight.prostate.answer import explain_risk
 from sidelight.prostate.record import read_record, read_records
 from sidelight.prostate.risk import estimate_risks
+from sidelight.web.risk.pictures import steps
 from sidelight_training.cli import main
 from tests.support.prostate import MAN, in_cleveland_format, simulate_cohort
 
@@ -67,7 +68,10 @@ def test_a_sites_model_uses_cores_and_volume_and_says_when_it_lacks_them(site_mo
     assert not few.not_used
     assert answer(cores_positive="9/12", prostate_volume="40").risk_5y > 1.5 * few.risk_5y
     assert answer(cores_positive="1/12", prostate_volume="90").risk_5y < few.risk_5y
-    assert "Prostate volume is not known" in answer(cores_positive="1/12").notes[0].message
+    lacking = answer(cores_positive="1/12")
+    assert "Prostate volume is not known" in lacking.notes[0].message
+    words = {step.reason.feature: step.in_words for step in steps(lacking)}
+    assert words["prostate_volume"] == "assumed typical"
     # The simulated cumulative hazard grows as time to the power of 0.8.
     curve = {point.years: point.recurrence_free for point in few.curve}
     assert np.log(curve[2]) / np.log(curve[5]) == pytest.approx(0.4**0.8, abs=0.04)

@@ -46,8 +46,9 @@ def test_by_keyboard_alone_without_javascript(open_form):
     expect(page.locator(".notes")).to_contain_text("T2 has no letter, and was scored as T2b")
     expect(page.locator(".scores")).to_contain_text("3 to 4 of 10")
     expect(page.locator("#not-used")).to_have_text("Not used by this model: age.")
-    page.get_by_role("link", name="See the model's evidence").click()
-    expect(page.locator("body")).to_contain_text("Sealed test")
+    with page.context.expect_page() as evidence:
+        page.get_by_role("link", name="See the model's evidence").click()
+    expect(evidence.value.locator("body")).to_contain_text("Sealed test")
 
 
 def test_errors_stand_by_their_fields_and_nothing_typed_is_lost(open_form):
@@ -64,6 +65,9 @@ def test_errors_stand_by_their_fields_and_nothing_typed_is_lost(open_form):
     expect(page.locator("#stale")).to_be_hidden()
     page.fill("#psa", "20")
     expect(page.locator("#stale")).to_be_visible()
+
+    page.go_back()
+    expect(page.locator("#psa")).to_have_value("")
 
 
 def test_fits_a_phone_and_one_sheet_of_paper(open_form):
@@ -87,6 +91,7 @@ def test_a_table_is_uploaded_and_comes_back(open_form, tmp_path):
 
     table.write_text(f"{','.join(MAN)}\n{','.join(MAN.values())}\n")
     page.set_input_files("#file", table)
+    expect(page.locator("#file-error")).to_have_count(0)
     with page.expect_download() as download:
         page.get_by_role("button", name="Score and download").click()
     assert download.value.suggested_filename == "risks-1-scored-0-refused.csv"

@@ -135,11 +135,11 @@ def _include(source: Source, months_in_unit: float) -> tuple[pd.DataFrame, str]:
     needed = [MONTHS, RECURRENCE, *(name for name in REQUIRED if table[name].notna().any())]
     complete = table[needed].notna().all(axis=1)
     left_out["incomplete"] = int((~complete).sum())
-    if not complete.any():
-        raise UnusableInputError("table_empty", f"{source.name} has no man with a complete row.")
     reasons = "; ".join(f"{rule}: {count}" for rule, count in left_out.items() if count)
     sentence = f"{source.name}: {complete.sum()} of {len(source.rows)} rows were included"
     sentence += f" ({reasons})." if reasons else "."
+    if not complete.any():
+        raise UnusableInputError("table_empty", sentence)
     return table[complete].astype({RECURRENCE: int}), sentence
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from sidelight.prostate.answer import Answer, Reason
+from sidelight.prostate.answer import NOT_KNOWN, Answer, Reason
 from sidelight.prostate.facts import HORIZON_YEARS
 
 PLAIN_MEANINGS = {
@@ -43,6 +43,14 @@ class Step:
     @property
     def change(self) -> int:
         return self.end - self.start
+
+    @property
+    def in_words(self) -> str:
+        if self.change:
+            return f"{'adds' if self.change > 0 else 'takes off'} {abs(self.change)}"
+        if self.reason.value == NOT_KNOWN:
+            return "assumed typical"
+        return "little change" if self.reason.risk else "no change"
 
 
 def steps(answer: Answer) -> list[Step]:
