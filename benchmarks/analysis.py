@@ -1,7 +1,6 @@
 """From files to all reports, beside a textbook candidate generator."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -14,7 +13,7 @@ from pathlib import Path
 import psutil
 from pydicom import dcmread
 
-from benchmarks.harness import SHARED, Row, seconds
+from benchmarks.harness import PAIR, SHARED, Row, seconds, uncompressed_pair
 from sidelight.analysis.cache import ReadingCache
 from sidelight.analysis.study import analyze_study, warm_up
 from sidelight.imaging.assembly import load_series
@@ -23,7 +22,6 @@ from sidelight.inference.registry import active_model
 from sidelight.phantom.dicom import write_series, write_study
 from sidelight.phantom.study import quick_study
 
-PAIR = SHARED / "data/ct/walter-reed-pair"
 BASELINE = SHARED / "baselines/textbook_cad.py"
 POSITIONS = ("supine", "prone")
 PEER = "textbook CAD, candidates only"
@@ -40,7 +38,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     model, out = active_model("colon"), scratch / "out"
     warm_up(model)
     compressed = sorted(PAIR.rglob("*.dcm"))
-    plain = _decompress(compressed, scratch / "pair")
+    plain = uncompressed_pair(scratch / "pair")
 
     def analyze(files: list[Path], cache: ReadingCache | None = None) -> None:
         result = analyze_study(files, model, out, cache=cache)
@@ -76,7 +74,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield Row(
         "The same pair as JPEG-LS, warm worker",
         seconds(lambda: analyze(compressed, cache)),
-        peer="decoding alone on one core, from every tenth slice",
+        peer="pydicom's default decoder alone, on one core, from every tenth slice",
         theirs=decoding * len(compressed) / len(sample),
         target="both cores decode",
     )
@@ -106,17 +104,6 @@ def _eight_times_the_voxels(scratch: Path) -> Iterator[Row]:
     target = "at most 8 times as much"
     yield Row(f"{work}, whole process", large.seconds, "s", peer, usual.seconds, target)
     yield Row(f"{work}, peak memory", large.peak_gb, "GB", peer, usual.peak_gb, target)
-
-
-def _decompress(paths: list[Path], folder: Path) -> list[Path]:
-    def decompress(path: Path) -> Path:
-        copy = folder / path.relative_to(PAIR)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["dcmdjpls", path, copy], check=True)
-        return copy
-
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        return list(threads.map(decompress, paths))
 
 
 def _analyze_command(folder: Path, out: Path) -> Run:

@@ -44,7 +44,13 @@ def test_the_real_pair_is_one_study_with_two_positions(tmp_path):
     command = [sys.executable, "-m", "sidelight", "analyze", pair, "--out", tmp_path]
     run = subprocess.run(command, capture_output=True, text=True)
     result = only_result(tmp_path)
-    assert (run.returncode, run.stderr, result.status) == (0, "", "analyzed")
+    assert (run.returncode, result.status) == (0, "analyzed")
+    assert run.stderr.splitlines()[1:] == [
+        "Reading the headers",
+        "Reading the supine scan",
+        "Reading the prone scan",
+        "Writing the reports",
+    ]
     assert [(s.position, s.images) for s in result.series] == [("supine", 462), ("prone", 481)]
     for mark in result.findings:  # Not in the lungs, and not outside the body.
         line = np.array(result.series[mark.series_index].centreline_lps_mm)
@@ -90,6 +96,15 @@ def test_one_declined_study_does_not_stop_the_next(tmp_path):
     statuses = [StudyResult.read(tmp_path / "out" / uid).status for uid in ("2.25.7", STUDY_UID)]
     assert (run.exit_code, statuses) == (1, ["declined", "analyzed"])
     assert "sigmoid colon, 25 cm from the anus" in run.stdout
+
+
+def test_a_study_too_large_for_the_memory_gets_a_failure_report(tmp_path):
+    save(two_positions(), tmp_path / "in")
+    with readings(view(POLYP), MemoryError()):
+        run = analyze(tmp_path / "in", out=tmp_path / "out")
+    result = only_result(tmp_path / "out")
+    assert (run.exit_code, result.status, len(result.reports)) == (1, "failed", 3)
+    assert "ran out of memory" in run.stdout
 
 
 def test_links_overlapping_paths_and_earlier_output_change_nothing(tmp_path):

@@ -5,28 +5,30 @@ import gc
 import hashlib
 import multiprocessing
 import re
+import sys
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
-from rich.table import Table
 
-from sidelight.analysis.study import analyze_study, warm_up
+from sidelight.analysis.study import Progress, analyze_study, warm_up, write_failure
 from sidelight.errors import UnusableInputError
 from sidelight.imaging.grouping import counted
 from sidelight.imaging.headers import Files, files_under, read_files, split_by_study
 from sidelight.inference.model import Model, load_model
 from sidelight.inference.registry import active_model
+from sidelight.notes import Note
+from sidelight.printing import print_table
 from sidelight.reports import wording
 from sidelight.reports.result import Status, StudyResult
 
 FILES_NAMED = 10
 FILES_WORTH_A_PROCESS = 400
 
-_STYLES = {Status.ANALYZED: "bold", Status.PARTIAL: "bold yellow"}
+_COLOURS = {Status.PARTIAL: "yellow", Status.DECLINED: "red", Status.FAILED: "red"}
 
 
 @click.command()
@@ -48,7 +50,6 @@ def command(paths: tuple[Path, ...], out: Path, bundle: Path | None) -> None:
 
     The exit status is 1 if any study was declined or failed.
     """
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     atexit.register(gc.freeze)  # Collecting the compiler's objects would delay the exit.
     warnings.filterwarnings("ignore", module="pydicom")  # Slips in headers that we tolerate.
     model = _model(bundle)
@@ -62,8 +63,8 @@ def command(paths: tuple[Path, ...], out: Path, bundle: Path | None) -> None:
     for study_uid, study in studies.items():
         folder = out / _folder_name(study_uid)
         results.append(_analyze(study, model, folder))
-        _print_summary(console, results[-1], folder)
-    console.print("\n".join(results[0].caveats), style="dim")
+        _print_summary(results[-1], folder)
+    click.secho("\n".join(results[0].caveats), dim=True)
     if not all(result.status.examined for result in results):
         raise SystemExit(1)
 
@@ -72,6 +73,7 @@ def _read_while_warming_up(paths: list[Path], model: Model) -> Files:
     """Both hold the GIL, so the headers are read by a copy of this process."""
     if len(paths) < FILES_WORTH_A_PROCESS:
         return read_files(paths)
+    click.echo(f"Looking through {len(paths)} files, and loading the detector", err=True)
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as copy:
         files = copy.submit(read_files, paths)
         gc.disable()  # Loading makes many objects and no garbage.
@@ -109,33 +111,48 @@ def _folder_name(study_uid: str) -> str:
 def _analyze(study: Files, model: Model, folder: Path) -> StudyResult:
     from sidelight.reports.html.report import write_html
 
-    stderr = Console(stderr=True)
-    columns = BarColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
-        task = bar.add_task("", total=1)
-        result = analyze_study(
-            study,
-            model,
-            folder,
-            progress=lambda share, doing: bar.update(task, completed=share, description=doing),
-        )
+    with _progress() as progress:
+        try:
+            result = analyze_study(study, model, folder, progress=progress)
+        except MemoryError:
+            note = Note("out_of_memory", "The analysis ran out of memory.")
+            result = write_failure([image.path for image in study.instances], model, folder, note)
         write_html(folder)
     return result
 
 
-def _print_summary(console: Console, result: StudyResult, folder: Path) -> None:
-    console.print(f"Study {result.study_uid}: {result.status}")
-    console.print(result.headline, style=_STYLES.get(result.status, "bold red"))
+@contextmanager
+def _progress() -> Iterator[Progress]:
+    """A bar on a terminal, and a line for each step in a log."""
+    if not sys.stderr.isatty():
+        yield lambda share, doing: click.echo(doing, err=True) if share < 1 else None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.TextColumn("{task.description}", markup=False)
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda share, doing: bar.update(task, completed=share, description=doing)
+
+
+def _print_summary(result: StudyResult, folder: Path) -> None:
+    click.echo(f"Study {result.study_uid}: {result.status}")
+    click.secho(result.headline, bold=True, fg=_COLOURS.get(result.status))
     if result.findings:
-        table = Table("Lesion", "Position", "Size", "Model score", "Place", box=None)
-        for mark in sorted(result.findings, key=lambda mark: mark.lesion):
-            position = result.series[mark.series_index].label
-            size = f"{mark.diameter_mm:.1f} mm"
-            table.add_row(
-                str(mark.lesion), position, size, wording.score(mark), wording.place(mark)
-            )
-        console.print(table, soft_wrap=False)
-        console.print(result.size_category_sentence)
+        rows = [
+            [
+                str(mark.lesion),
+                result.series[mark.series_index].label,
+                f"{mark.diameter_mm:.1f} mm",
+                wording.score(mark),
+                wording.place(mark),
+            ]
+            for mark in sorted(result.findings, key=lambda mark: mark.lesion)
+        ]
+        print_table(["Lesion", "Position", "Size", "Model score", "Place"], rows)
+    if result.size_category_sentence:
+        click.echo(result.size_category_sentence)
     for note in result.notes:
-        console.print(f"- {note.message}")
-    console.print(f"Reports: {click.format_filename(folder)}\n")
+        click.echo(f"- {note.message}")
+    click.echo(f"Reports: {click.format_filename(folder)}\n")
