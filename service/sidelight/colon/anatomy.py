@@ -99,7 +99,8 @@ def unexamined_stretches(volume: Volume, course: Course, pools_mm: list[Floats])
         stations = course.stations(pool_mm[:: len(pool_mm) // 200 + 1])
         flooded[stations] = True
     # A link between two pieces is put down to the cause that is seen at its ends.
-    near_edge = ~is_scanned(volume, course.line_mm[:, None] + [[12, 0, 0], [-12, 0, 0]]).all(1)
+    above, below = (is_scanned(volume, course.line_mm + np.array([z, 0, 0])) for z in (12, -12))
+    near_edge = ~(above & below)
     for run in _runs(narrow):
         beside = slice(max(run.start - 10, 0), run.stop + 10)
         if near_edge[run].any():

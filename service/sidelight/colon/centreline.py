@@ -168,5 +168,5 @@ def _cheapest_paths(
                 outermost[waiting], waiting = near, waiting + 1
             else:
                 toll = radius_mm[near] ** -2 + (LEAK_RADIUS_MM / radius_mm[near]) ** 8
-                heapq.heappush(heap, (cost + toll, near))
+                heapq.heappush(heap, (cost + toll, int(near)))
     return order, parent, far_mm

@@ -46,7 +46,7 @@ class Wall:
 
 def cleanse_wall(colon: Colon) -> Wall:
     coarse = colon.overview.grid
-    lumen = np.zeros(coarse.values.shape, np.bool_)
+    lumen: Mask = np.zeros(coarse.values.shape, np.bool_)
     lumen.ravel()[colon.lumen] = True
     beside_lumen = dilated(lumen, np.ones(3, np.int64))
     band = dilated(beside_lumen, np.rint(BAND_MM / coarse.spacing_mm).astype(np.int64) - 1)

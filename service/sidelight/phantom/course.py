@@ -149,7 +149,7 @@ def pose(
 ) -> Course:
     """The colon in one position: its free parts swayed and sunk, and no loop inside another."""
     stations = np.arange(len(radii_mm))
-    free = [course.segment(at) in (Segment.SIGMOID, Segment.TRANSVERSE) for at in stations]
+    free = [course.segment(at) in (Segment.SIGMOID, Segment.TRANSVERSE) for at in stations.tolist()]
     freedom = ndimage.gaussian_filter1d(np.where(free, 1.0, 0.4), 4) * np.minimum(stations / 14, 1)
     shift_mm = smooth_noise(rng, (len(stations), 3), 7) + np.array([0, 0.7 * down, 0])
     nodes = course.nodes_lps_mm + sway_mm * freedom[:, None] * shift_mm

@@ -32,7 +32,8 @@ def mould_valve(
     mouth = canvas.wall_point(center + 0.5 * tangent, medial)
     if mouth is None:
         return np.empty((0, 3))
-    mouth = center + medial * max(np.linalg.norm(mouth - center), 0.85 * course.radius_mm(at))
+    reach_mm = np.maximum(np.linalg.norm(mouth - center), 0.85 * course.radius_mm(at))
+    mouth = center + medial * reach_mm
     lip_mm = patient.valve_lip_mm
     turn = np.linspace(0, 2 * np.pi, 28, endpoint=False)[:, None]
     across = np.cross(tangent, medial) * VALVE_HALF_LENGTH * np.cos(turn)

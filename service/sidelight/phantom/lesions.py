@@ -64,7 +64,7 @@ def grow_lesions(
         for station, reach_mm in taken:
             free &= np.abs(stations - station) * NODE_MM > reach_mm + form.reach_mm + APART_MM
         for site in rng.permutation(np.flatnonzero(free))[: SITES_TRIED * (4 if plain else 1)]:
-            angle, turn = haustra.angle[site] + rng.normal(0, 0.4), rng.uniform(0, 2 * np.pi)
+            angle, turn = float(haustra.angle[site] + rng.normal(0, 0.4)), rng.uniform(0, 2 * np.pi)
             plans = []
             for stage in stages:
                 plan = _plan(stage, form, float(stations[site]), angle, turn)
@@ -80,7 +80,7 @@ def grow_lesions(
                         plan.growth.paint(hu.astype(np.float32), form, plan.polyp.coated)
                     )
                 known.append(replace(plan.polyp, lesion=len(known) + 1))
-            taken.append((stations[site], form.reach_mm))
+            taken.append((float(stations[site]), form.reach_mm))
             break
     return polyps
 
@@ -109,7 +109,7 @@ def _plan(stage: Stage, form: Form, station: float, angle: float, turn: float) -
     box = box_around(volume, near_zyx, max(form.reach_mm + 1, FOLD_PROBE_MM) + MARGIN_MM)
     wall = canvas.wall(box)
     foot = find_foot(wall, near_zyx - corner_of(box))
-    growth = foot and grow(form, wall, foot, turn, 0.3 * canvas.spacing_mm)
+    growth = grow(form, wall, foot, turn, 0.3 * canvas.spacing_mm) if foot else None
     if foot is None or growth is None or not growth.sound:
         return None
     around_hu = volume.hu[box][growth.head]

@@ -70,7 +70,7 @@ def scan(drawn: Volume, scanner: Scanner, rng: np.random.Generator) -> Volume:
     hu = np.empty((len(centers), rows, columns), np.int16)
     profile, taps = _slice_profile(scanner), _kernel_taps(scanner)
     reach = len(profile) // 2
-    y, x = np.ogrid[-1 : 1 : rows * 1j, -1 : 1 : columns * 1j]  # type: ignore[misc]
+    y, x = np.ogrid[-1 : 1 : rows * 1j, -1 : 1 : columns * 1j]
     gain = (scanner.noise_hu * np.maximum(1.15 - 0.4 * (x * x + y * y), 0.5)).astype(np.float32)
     tile = _noise_tile(scanner, rng)
     noise = tile

@@ -51,8 +51,8 @@ def find_sites(volume: Volume) -> Sites:
     if gas.any():
         beside_wall[: gas.any(axis=(1, 2)).argmax() + int(RECTAL_TUBE_MM / spacing_mm[0])] = False
     return Sites(
-        dry_zyx=np.argwhere(beside_wall & gas) * strides.astype(np.float64),
-        wet_zyx=np.argwhere(beside_wall & pool) * strides.astype(np.float64),
+        dry_zyx=(np.argwhere(beside_wall & gas) * strides).astype(np.float64),
+        wet_zyx=(np.argwhere(beside_wall & pool) * strides).astype(np.float64),
         fluid_hu=float(np.median(hu[pool])) if pool.any() else 2.0 * TAGGED_HU,
     )
 
