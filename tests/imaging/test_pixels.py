@@ -121,6 +121,14 @@ def test_a_jpeg_that_its_decoder_only_warns_about_is_not_taken_for_tissue(
     assert read([path])[1] == failures
 
 
+def test_a_jpeg_ls_stream_without_its_end_never_reaches_the_decoder(tmp_path):
+    [image] = ct_series([0])
+    image.compress(uid.JPEGLSLossless)
+    image.PixelData = encapsulate([get_frame(image.PixelData, 0)[:60]])
+    with (tmp_path / "printed").open("w+b") as printed, pytest.raises(ValueError, match="cut"):
+        decoder._decode(image, 0, printed)
+
+
 def test_a_decoder_that_crashes_gives_a_reason_and_is_not_restarted_for_ever(tmp_path, monkeypatch):
     starts = tmp_path / "starts"
     crash = (

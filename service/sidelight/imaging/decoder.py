@@ -19,6 +19,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, dcmread, uid
+from pydicom.encaps import get_frame
 from pydicom.pixels import pixel_array
 
 from sidelight.errors import UnusableInputError
@@ -87,11 +88,20 @@ def _decode(image: Dataset, index: int, printed: IO[bytes]) -> NDArray[np.intege
     printed.seek(0)
     printed.truncate()
     plugin = _PLUGINS.get(image.file_meta.TransferSyntaxUID, "")
+    if plugin == "pyjpegls":
+        _require_end_marker(image, index)
     pixels = pixel_array(image, index=index, raw=True, decoding_plugin=plugin)
     printed.seek(0)
     if _CORRUPT.search(printed.read()):
         raise ValueError("corrupt JPEG data")
     return pixels
+
+
+def _require_end_marker(image: Dataset, index: int) -> None:
+    """pyjpegls takes seconds to give up on a stream that has none."""
+    count = int(image.get("NumberOfFrames") or 1)
+    if b"\xff\xd9" not in get_frame(image.PixelData, index, number_of_frames=count):
+        raise ValueError("the stream is cut short")
 
 
 def _serve(printed: IO[bytes]) -> None:

@@ -53,8 +53,12 @@ def test_a_refused_job_costs_no_other_and_a_copy_counts_once(tmp_path, view):
     def clean():
         yield implanted_scan("host", "untouched", view.volume, 0, 0)
 
-    built = build_table({"a": refuse, "b": clean, "c": clean}, tmp_path / "t.csv", thumbnails=False)
-    assert built.refused == {"a": "Bad pixels."}
+    jobs = {"a": refuse, "b": clean, "c": clean, "d": [].pop}
+    built = build_table(jobs, tmp_path / "t.csv", thumbnails=False)
+    assert built.refused == {
+        "a": "Bad pixels.",
+        "d": "The analysis stopped on a fault (IndexError).",
+    }
     assert len(built.inventory) == 1
     assert len(built.candidates) == len(measure_view(view.volume).features)
 

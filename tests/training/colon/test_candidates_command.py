@@ -100,6 +100,7 @@ def test_tcia_patients_wait_for_a_reader_whose_work_is_never_replaced(run, tmp_p
         (lambda polyps: polyps.assign(lesion=1), "already has a row"),
         (lambda polyps: polyps.assign(z_lps_mm=120), "outside the scan"),
         (lambda polyps: polyps.assign(patient="PHANTOM-O"), "misspelt"),
+        (lambda polyps: polyps[:0], "no polyps"),
     ],
 )
 def test_doubtful_lists_are_refused(run, tmp_path, polyps, spoil, cause):

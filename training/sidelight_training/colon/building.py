@@ -7,6 +7,7 @@ a cache: they are not used once the code that made them has changed.
 import hashlib
 import io
 import json
+import logging
 import multiprocessing
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -46,6 +47,8 @@ _PACKAGES_THAT_MAKE_PARTS = (
     "sidelight_training.colon",
 )
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True, eq=False)
 class Built:
@@ -66,7 +69,7 @@ def build_table(
     """Run each job whose part is missing, and write the table in the order of `jobs`.
 
     A job's name must change whenever its scans would. With several workers, jobs must be
-    functions of a module, or partials of them. A job that raises UnusableInputError is left out.
+    functions of a module, or partials of them. A job that fails is left out, with its reason.
     """
     folder = table.with_suffix(".parts")
     folder.mkdir(parents=True, exist_ok=True)
@@ -144,6 +147,11 @@ def _make_part(job: Job, part: Path, pictures: Path | None) -> str:
             scans.append({"candidates": rows, "inventory": inventory_rows(scan)})
     except UnusableInputError as error:
         return error.message
+    except (MemoryError, OSError):
+        raise  # The machine's trouble, not the scan's.
+    except Exception as error:  # One odd scan must not stop every run at the same place.
+        _log.exception("Measuring a scan failed")
+        return f"The analysis stopped on a fault ({type(error).__name__})."
     replace_file(part, json.dumps(scans).encode())
     return ""
 

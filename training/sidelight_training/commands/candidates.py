@@ -15,7 +15,7 @@ from sidelight.imaging.grouping import counted
 from sidelight.notes import RESEARCH_NOTICE
 from sidelight_training.colon.archive import find_patients
 from sidelight_training.colon.building import Built, as_csv, build_table, save_csv
-from sidelight_training.colon.polyp_list import read_patient_list, read_polyp_list
+from sidelight_training.colon.polyp_list import ListedPolyp, read_patient_list, read_polyp_list
 from sidelight_training.colon.site_jobs import Plan, plan_from_lists
 from sidelight_training.colon.verdict_jobs import plan_from_verdicts, read_verdicts
 from sidelight_training.protocol.terminal import FILE, progress_bars
@@ -59,7 +59,7 @@ def command(
     if any(path.exists() and path.samefile(given) for path in written for given in lists):
         raise click.UsageError("--out would overwrite one of the lists.")
     judged = read_verdicts(verdicts) if verdicts else {}
-    listed = [polyp for path in polyps for polyp in read_polyp_list(path)]
+    listed = [polyp for path in polyps for polyp in _some_polyps(path)]
     negatives = {patient for path in no_polyps for patient in read_patient_list(path)}
 
     with progress_bars() as progress:
@@ -82,6 +82,13 @@ def command(
     _report_table(built, out)
     if built.refused or plan.faulty:
         raise SystemExit(1)
+
+
+def _some_polyps(path: Path) -> list[ListedPolyp]:
+    """With --rest-negative, a list that lost its rows would make every patient a negative."""
+    if not (polyps := read_polyp_list(path)):
+        raise UnusableInputError("bad_polyp_list", f"{path.name} has a header, but no polyps.")
+    return polyps
 
 
 def _workers() -> int:
