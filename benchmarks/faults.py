@@ -56,9 +56,9 @@ def workers(folder: Path, studies: int) -> None:
 @click.option("--senders", "count", default=16, show_default=True)
 @click.pass_obj
 def senders(folder: Path, count: int) -> None:
-    """Many senders push a study each, while a reader reloads the worklist."""
+    """Many senders push a study each, while a reader opens the worklist and studies."""
     images, times = fault_runs.sender_run(folder, count)
-    click.echo(f"All {images} images are stored. The worklist was loaded {len(times)} times:")
+    click.echo(f"All {images} images are stored. {len(times)} pages were loaded meanwhile:")
     click.echo(f"median {1000 * times[len(times) // 2]:.0f} ms, worst {1000 * times[-1]:.0f} ms.")
 
 

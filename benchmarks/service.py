@@ -89,6 +89,4 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield _receiving(scratch / "ten", "Receiving a small slice, in a series of 5,000", many)
     yield from _latency(scratch, pair)
     _, times = sender_run(scratch / "senders", senders=16)
-    yield Row(
-        "The worklist while 16 senders push, at worst", 1000 * times[-1], "ms", target="200 ms"
-    )
+    yield Row("A page while 16 senders push, at worst", 1000 * times[-1], "ms", target="200 ms")

@@ -10,6 +10,7 @@ from pydicom import dcmread, uid
 from pynetdicom import AE
 
 from sidelight.errors import TemporaryError, UnusableInputError
+from sidelight.pacs.associations import associate
 from sidelight.pacs.listener import Listener
 from sidelight.pacs.sending import open_sender, verify
 from sidelight.pacs.sockets import LARGE_MESSAGE_BYTES, LARGE_MESSAGES_AT_ONCE
@@ -180,6 +181,16 @@ def test_silent_stalled_and_foreign_connections_are_closed(opening):
         with connection:
             connection.sendall(opening)
             assert is_closed(connection)
+
+
+def test_a_senders_answer_is_left_for_it_by_pynetdicoms_reactor():
+    with listening() as listener:
+        peer = Destination(name="x", ae_title="SIDELIGHT", host="127.0.0.1", port=listener.port)
+        with associate(DicomSettings(), peer, [uid.CTImageStorage]) as association:
+            association.dimse.msg_queue.put((1, "an answer"))
+            assert association.dimse.get_msg(block=False) == (None, None)  # As the reactor asks.
+            assert association.dimse.get_msg(block=True) == (1, "an answer")
+            assert association.send_c_store(IMAGE).Status == 0
 
 
 def test_callers_past_the_limit_are_told_to_come_back():

@@ -10,6 +10,7 @@ import re
 import time
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from shutil import rmtree
 
@@ -20,6 +21,7 @@ from sqlalchemy import select
 from sidelight.phantom.dicom import Identity, write_study
 from sidelight.storage.jobs import Job
 from sidelight.storage.studies import UNDER_WAY, Instance, Study
+from sidelight.studies.actions import mark_complete
 from sidelight.studies.arrivals import Arrival
 from sidelight.studies.worklist import image_files
 from tests.support.orthanc import Orthanc
@@ -193,16 +195,28 @@ def worker_run(folder, database_url, studies, light=False):
 
 
 def sender_run(folder, senders, light=False):
-    """Returns the number of images, and the seconds that each request for the worklist took."""
+    """Returns the number of images, and the seconds that each page took meanwhile.
+
+    A reader goes from the worklist to each study in turn. A first view writes an audit record,
+    which competes with the images for the database.
+    """
     studies = {_uid(n): _study_files(folder, _uid(n), light, count=2) for n in range(senders)}
-    with Service(folder, light, dicom=_LONG_WAIT | {"quiet_seconds": 2}) as service:
+    with Service(folder, light, dicom=_LONG_WAIT | {"quiet_seconds": 10}) as service:
         web = httpx.Client(base_url=service.url, headers=bearer(service.database), trust_env=False)
+
+        def seconds_for(path):
+            return web.get(path, timeout=60).raise_for_status().elapsed.total_seconds()
+
+        service.push(_study_files(folder, _uid(senders), light=True))
+        seconds_for("/studies"), seconds_for("/studies/1")  # Their templates are compiled once.
         running = [storescu(service.settings.dicom.port, files) for files in studies.values()]
         times = []
-        while any(sender.poll() is None for sender in running) or not times:
-            answer = web.get("/studies", timeout=60)
-            times.append(answer.raise_for_status().elapsed.total_seconds())
-            time.sleep(0.1)
+        for uid in itertools.cycle(studies):
+            study = wait_until(partial(service.study, uid))
+            times += [seconds_for("/studies"), seconds_for(f"/studies/{study.id}")]
+            if all(sender.poll() is not None for sender in running):
+                break
+            time.sleep(0.2)
         assert [sender.returncode for sender in running] == [0] * senders
         for uid, files in studies.items():
             _assert_stored(service, uid, files)
@@ -213,7 +227,7 @@ def soak_run(folder):
     """Yields the MB, threads and open files of each process, after each study is delivered."""
     with Orthanc(folder / "orthanc") as orthanc:
         settings = {"destinations": [orthanc.destination], "storage": {"keep_images_days": 0.0002}}
-        with Service(folder, dicom=_LONG_WAIT | {"quiet_seconds": 2}, **settings) as service:
+        with Service(folder, dicom={"quiet_seconds": 3600}, **settings) as service:
             family = {
                 "main": psutil.Process(service.process.pid),
                 "listener": service.children("listening")[0],
@@ -221,8 +235,9 @@ def soak_run(folder):
             }
             token = bearer(service.database)
             for number in itertools.count():
-                files = _study_files(folder, _uid(number), light=False)
+                files = _study_files(folder, _uid(number), light=False)[::2]
                 service.push(files)
+                mark_complete(service.database, [_uid(number)])
                 rmtree(folder / _uid(number))
                 _assert_one_set(service, orthanc, _uid(number), len(files))
                 for page in ("/studies", f"/studies/{number + 1}"):

@@ -1,10 +1,12 @@
 """Opening an association with a destination, with a reason in plain words when that fails."""
 
+import queue
 import socket
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
-from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import AE, _config, build_context, evt
 from pynetdicom.association import Association
 
@@ -15,10 +17,26 @@ from sidelight.pacs.tls import client_context
 from sidelight.settings import Destination, DicomSettings
 
 IMPLEMENTATION_CLASS_UID = "2.25.508780175968261498029519185777771082"
+VERIFICATION = UID("1.2.840.10008.1.1")
+FIND = UID("1.2.840.10008.5.1.4.1.2.2.1")  # Both of the Study Root model.
+MOVE = UID("1.2.840.10008.5.1.4.1.2.2.2")
 _CONNECT_SECONDS = 10
 
 # pynetdicom's documented switch. Its own log handlers cost time on every PDU, and quote patients.
 _config.LOG_HANDLER_LEVEL = "none"
+
+
+class _Answers(queue.Queue[Any]):
+    """Gives a message only to whoever waits for it, which is the thread that sent the request.
+
+    pynetdicom's reactor polls the same queue. On a busy machine it can miss its pause between two
+    requests and take the answer, and then the request times out.
+    """
+
+    def get(self, block: bool = True, timeout: float | None = None) -> Any:
+        if not block:
+            raise queue.Empty
+        return super().get(block, timeout)
 
 
 def application_entity(ae_title: str, timeout_seconds: float) -> AE:
@@ -74,6 +92,7 @@ def associate(
         raise TemporaryError("rejected", f"{peer} rejected {dicom.ae_title}: {reason}.")
     if not association.is_established and not association.rejected_contexts:
         raise TemporaryError("no_answer", f"{peer} broke off or did not answer as a DICOM peer.")
+    association.dimse.msg_queue = _Answers()
     try:
         yield association
     finally:

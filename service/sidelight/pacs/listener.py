@@ -22,12 +22,12 @@ from pynetdicom import build_context, evt
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.service_class import StorageServiceClass
-from pynetdicom.sop_class import Verification, uid_to_service_class
+from pynetdicom.sop_class import uid_to_service_class
 
 from sidelight.errors import TemporaryError, UnusableInputError
 from sidelight.imaging.headers import CT_CLASSES
 from sidelight.imaging.pixels import READABLE_SYNTAXES
-from sidelight.pacs.associations import IMPLEMENTATION_CLASS_UID, application_entity
+from sidelight.pacs.associations import IMPLEMENTATION_CLASS_UID, VERIFICATION, application_entity
 from sidelight.pacs.sockets import LimitedServer
 from sidelight.pacs.tls import server_context
 from sidelight.rates import RateLimiter
@@ -40,7 +40,7 @@ _CANNOT_UNDERSTAND = 0xC000
 # An A-ASSOCIATE-RJ's result, source and reason (PS3.8, 9.3.4).
 _UNKNOWN_CALLER = (1, 1, 3)
 _UNKNOWN_CALLED = (1, 1, 7)
-_LAST_RESORTS = {
+_LAST_RESORTS: dict[str, int] = {
     ExplicitVRBigEndian: 1,
     **dict.fromkeys((JPEG2000, HTJ2K, JPEGBaseline8Bit, JPEGLSNearLossless), 2),
 }
@@ -65,7 +65,7 @@ class Listener:
         entity = application_entity(dicom.ae_title, dicom.timeout_seconds)
         entity.acse_timeout = min(_ASSOCIATION_REQUEST_SECONDS, dicom.timeout_seconds)
         entity.maximum_associations = dicom.max_associations
-        entity.add_supported_context(Verification)
+        entity.add_supported_context(VERIFICATION)
         try:
             self._server = entity.make_server(
                 (dicom.host, dicom.port),
@@ -170,7 +170,7 @@ def _supported(proposed: Iterable[PresentationContext]) -> list[PresentationCont
     syntaxes: dict[UID, list[UID]] = {}
     for context in proposed:
         sop_class = context.abstract_syntax or UID("")
-        if sop_class == Verification or uid_to_service_class(sop_class) is StorageServiceClass:
+        if sop_class == VERIFICATION or uid_to_service_class(sop_class) is StorageServiceClass:
             syntaxes.setdefault(sop_class, []).extend(
                 syntax
                 for syntax in context.transfer_syntax

@@ -4,15 +4,9 @@ from dataclasses import dataclass
 
 from pydicom import Dataset
 from pynetdicom.association import Association
-from pynetdicom.sop_class import (
-    StudyRootQueryRetrieveInformationModelFind as FIND,
-)
-from pynetdicom.sop_class import (
-    StudyRootQueryRetrieveInformationModelMove as MOVE,
-)
 
 from sidelight.errors import TemporaryError, UnusableInputError
-from sidelight.pacs.associations import associate
+from sidelight.pacs.associations import FIND, MOVE, associate
 from sidelight.settings import Destination, DicomSettings
 
 MAX_STUDIES = 10
@@ -43,7 +37,8 @@ def retrieve(dicom: DicomSettings, source: Destination, accession_number: str) -
 def _study_query(**keys: str) -> Dataset:
     query = Dataset()
     query.QueryRetrieveLevel = "STUDY"
-    query.update(keys)
+    for keyword, value in keys.items():
+        setattr(query, keyword, value)
     return query
 
 

@@ -9,11 +9,10 @@ from typing import Any
 
 import httpx
 from pynetdicom.association import Association
-from pynetdicom.sop_class import Verification
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
 from sidelight.errors import TemporaryError, UnusableInputError
-from sidelight.pacs.associations import associate
+from sidelight.pacs.associations import VERIFICATION, associate
 from sidelight.pacs.tls import client_context
 from sidelight.settings import Destination, DicomSettings
 
@@ -48,7 +47,7 @@ def verify(dicom: DicomSettings, destination: Destination) -> None:
         if not answer.is_success and answer.status_code not in (400, 405, 501):
             raise TemporaryError("http_error", _http_problem(answer))
         return
-    with associate(dicom, destination, [Verification]) as association:
+    with associate(dicom, destination, [VERIFICATION]) as association:
         if not association.is_established or association.send_c_echo().get("Status") != 0:
             raise TemporaryError("no_answer", f"{destination.ae_title} did not answer C-ECHO.")
 

@@ -149,7 +149,8 @@ class LimitedServer(ThreadedAssociationServer):
         self._opened.association = event.assoc
 
         def on_answer(sent: evt.Event) -> None:
-            if isinstance(sent.primitive, A_ASSOCIATE) and sent.primitive.result == 0:
+            answer = sent.primitive  # type: ignore[attr-defined]
+            if isinstance(answer, A_ASSOCIATE) and answer.result == 0:
                 connection.max_message_bytes = self._max_message_bytes
                 connection.settimeout(self.ae.network_timeout)
                 connection.end_message()

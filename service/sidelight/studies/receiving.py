@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -24,10 +25,34 @@ from sidelight.studies.states import TWO_PATIENTS, hold, lock_study, pause
 
 Outcome = Literal["stored", "duplicate", "conflict", "ignored"]
 Row = dict[str, Any]
+_LONGEST_GAP_SECONDS = 0.02
 
 log = logging.getLogger(__name__)
-# SQLite makes rival writers sleep and retry, which starves some of many senders. This is a queue.
-_one_writer = threading.Lock()
+
+
+class _WriterQueue:
+    """SQLite makes rival writers sleep and retry, which starves some of many senders.
+
+    So senders queue here. One who had to wait first leaves the database free for as long as the
+    last one held it, or the web and the worker would be starved in their turn.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._held_seconds = 0.0
+
+    def __enter__(self) -> None:
+        if not self._lock.acquire(blocking=False):
+            self._lock.acquire()
+            time.sleep(min(self._held_seconds, _LONGEST_GAP_SECONDS))
+        self._since = time.monotonic()
+
+    def __exit__(self, *_: object) -> None:
+        self._held_seconds = time.monotonic() - self._since
+        self._lock.release()
+
+
+_one_writer = _WriterQueue()
 _writers = ThreadPoolExecutor(16)
 
 _INSERT_INSTANCE = insert(Instance)
