@@ -48,7 +48,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         yield _selection_and_lopo(usual, name, 2)
     for name in ("forest", "boosting", "mlp"):
         yield _selection_and_lopo(usual, name, 4, wrapper="auto")
-    for name, count in (("fisher", KEPT), ("logistic", KEPT), ("linear-svm", 2)):
+    for name, count in (("fisher", KEPT), ("logistic", KEPT), ("knn", 2), ("linear-svm", 2)):
         yield _selection_and_lopo(large, name, count)
 
     kept = usual.with_features(usual.features[:KEPT])
@@ -109,8 +109,9 @@ def _plain_lopo(name: str, data: Dataset, features: int) -> float:
         model.fit(rows[fitted], data.labels[fitted]).predict(rows[held])
 
     times: list[float] = []
-    for split in LeaveOneGroupOut().split(rows, groups=fold):
-        times.append(seconds(partial(refit, *split)))
-        if sum(times) > SECONDS_A_STEP:
-            break
+    with sharing_cores():  # Threads in the linear algebra would only slow such small fits.
+        for split in LeaveOneGroupOut().split(rows, groups=fold):
+            times.append(seconds(partial(refit, *split)))
+            if sum(times) > SECONDS_A_STEP:
+                break
     return float(np.median(times) * (fold.max() + 1))

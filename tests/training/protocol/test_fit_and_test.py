@@ -60,7 +60,7 @@ def test_real_candidates_from_fit_to_a_second_opening(tmp_path, monkeypatch):
     train("test", ".")
     card = card_of(tmp_path / "first")
     assert (card["test"]["patients"], card["test_openings"]) == (7, 1)
-    assert card["verdict"] == "inconclusive"
+    assert (card["verdict"], card["provenance"]["runs_tried"]) == ("inconclusive", 2)
 
     for folder in (".", "../second"):
         assert "already opened" in train("test", folder, status=1)

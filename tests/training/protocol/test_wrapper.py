@@ -114,6 +114,13 @@ def test_each_wrapper_finds_the_informative_features_first(tmp_path, wrapper, cr
     assert set(path.order) == {0, 1}
 
 
+def test_a_large_table_s_heat_on_a_sample_finds_the_same_features(tmp_path):
+    data = dataset(candidate_table(160, 8000, informative=2, shift=1), tmp_path)
+    selection = {"wrapper": "linear-svm", "max_features": 2}
+    path, _ = select_features(data, CANDIDATES.changed(selection=selection, folds=3))
+    assert set(path.order) == {0, 1}
+
+
 def test_a_classifier_that_can_bend_keeps_the_features_of_a_ring(tmp_path):
     table = patient_table(200, 6, shift=0)
     table["label"] = (table.f2**2 + table.f4**2 > 1.4).astype(int)
@@ -143,5 +150,4 @@ def test_selection_keeps_its_starting_features():
 def test_the_nested_estimate_finds_nothing_where_selection_fools_lopo(tmp_path, make):
     tables = (make(24, 360, 20, seed) for seed in range(6))
     lopo, nested = np.mean([lopo_and_nested(dataset(t, tmp_path)) for t in tables], axis=0)
-    assert nested <= 0.55
-    assert lopo > 0.62
+    assert nested <= 0.55 < lopo

@@ -93,3 +93,11 @@ def test_the_learned_plane_shows_a_direction_that_pca_misses():
 def test_identical_rows_are_refused_with_the_reason():
     with pytest.raises(SidelightError, match="differs between them"):
         project("pca", np.ones((20, 3)), quiet)
+
+
+def test_the_learned_plane_is_no_line_when_features_repeat_each_other():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(300, 6))
+    labels = rows[:, 0] + random.normal(size=300) > 0
+    points = learned_plane(np.hstack([rows, rows]), labels).points
+    assert points[:, 1].std() == pytest.approx(points[:, 0].std())

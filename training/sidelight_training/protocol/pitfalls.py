@@ -34,7 +34,10 @@ from sidelight_training.protocol.wrapper import select_features, selected_names
 
 FISHER = Design(classifier="fisher")
 NARROW_KERNEL = Design(classifier="kernel-fisher", parameters={"gamma": 10.0}, calibration="none")
-MEMORISING = Design(classifier="forest")
+# Subsampled, since forty forests on every negative of a site's table take many minutes.
+MEMORISING = Design(
+    classifier="forest", balancing="subsample", subsample_ratio=10, calibration="none"
+)
 # As published: 41 of 105 patients were the test set, and 40 of 64 were hand-picked.
 TEST_SHARE, PICKED_SHARE = 41 / 105, 40 / 64
 SELECTION_RUNS = 20

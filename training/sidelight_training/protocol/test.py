@@ -127,6 +127,8 @@ def _judged(card: Card, figures: dict[str, Any], ledger: Ledger, opening: str) -
     judgement = judge(fields["nested"], figures, Criteria.model_validate(card.extras["criteria"]))
     openings = ledger.openings
     fields["extras"]["verdict_reasons"] = judgement.reasons
+    # The model was chosen from all designs tried until now, not only from those before its fit.
+    fields["provenance"]["runs_tried"] = ledger.runs_tried
     fields["provenance"]["openings"] = [
         {"on": each["at"][:10], "reason": each["reason"], "this_model": each["id"] == opening}
         for each in openings

@@ -17,6 +17,8 @@ from sidelight_training.protocol.selection import SelectionPath, Step, forward_s
 LINEAR_CLASSIFIERS = ("fisher", "logistic", "linear-svm", "dummy")
 # Without an exact shortcut, a cheap heat over all features picks a few to judge in full.
 HEAT_FOLDS = 3
+# A large table enters the heat with a sample of its patients, at least this large.
+HEAT_ROWS, HEAT_PATIENTS_A_CLASS = 4000, 50
 FINALISTS = 3
 LOGISTIC_FINALISTS = 10
 
@@ -49,8 +51,8 @@ class _Search:
         fold = leave_patients_out(data.patients, data.labels, recipe.folds, recipe.seed)
         order = np.argsort(fold, kind="stable")
         self._data, self._fold, self._recipe = data.take(order), fold[order], recipe
-        per_volume = data.negatives_per_volume if recipe.selection.criterion == "froc" else None
-        self._error = RankingError(self._data.labels, self._data.weights, per_volume)
+        self._per_volume = data.negatives_per_volume
+        self._error = self._error_on(self._data)
 
     def run(self, wrapper: str) -> SelectionPath:
         data, recipe = self._data, self._recipe
@@ -82,9 +84,7 @@ class _Search:
         return step
 
     def _by_refitting(self, design: Design, chosen: list[int]) -> Step:
-        data = self._data
-
-        def scores_with(fold: np.ndarray, new: int) -> np.ndarray:
+        def scores_with(data: Dataset, fold: np.ndarray, new: int) -> np.ndarray:
             narrow = data.with_features([data.features[index] for index in [*chosen, new]])
             scores = np.empty(len(fold))
             for fitted, held in splits(fold):
@@ -94,11 +94,23 @@ class _Search:
 
         tried = self._remaining(chosen)
         if len(tried) > FINALISTS:
-            heat = patient_folds(data.patients, data.labels, HEAT_FOLDS, self._recipe.seed)
-            errors = in_threads(lambda new: self._error(scores_with(heat, new)), tried)
+            sample, seed = self._heat_patients(), self._recipe.seed
+            heat = patient_folds(sample.patients, sample.labels, HEAT_FOLDS, seed)
+            error = self._error_on(sample)
+            errors = in_threads(lambda new: error(scores_with(sample, heat, new)), tried)
             tried = [tried[place] for place in np.argsort(errors, kind="stable")[:FINALISTS]]
-        scores = in_threads(partial(scores_with, self._fold), tried)
+        scores = in_threads(partial(scores_with, self._data, self._fold), tried)
         return self._best_of(dict(zip(tried, scores, strict=True)))
+
+    def _heat_patients(self) -> Dataset:
+        data = self._data
+        rarer = min(data.patients_with(rows).sum() for rows in (data.labels, ~data.labels))
+        parts = max(1, min(len(data.labels) // HEAT_ROWS, rarer // HEAT_PATIENTS_A_CLASS))
+        return data.take(patient_folds(data.patients, data.labels, parts, self._recipe.seed) == 0)
+
+    def _error_on(self, data: Dataset) -> RankingError:
+        by_froc = self._recipe.selection.criterion == "froc"
+        return RankingError(data.labels, data.weights, self._per_volume if by_froc else None)
 
     def _remaining(self, chosen: list[int]) -> list[int]:
         return [index for index in range(len(self._data.features)) if index not in chosen]

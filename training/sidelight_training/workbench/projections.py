@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 from sklearn.manifold import TSNE, trustworthiness
 from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
 
 from sidelight.errors import UnusableInputError
 from sidelight_training.classifiers.lvq import GMLVQ
@@ -46,7 +47,8 @@ def _tsne(rows: np.ndarray, progress: Progress) -> np.ndarray:
     start = layouts.pca(rows)
     perplexity = min(30, (len(rows) - 1) / 3)
     tsne = TSNE(perplexity=perplexity, init=1e-4 * start / start.std(), max_iter=500, angle=0.7)
-    return tsne.fit_transform(rows).astype(float)
+    with threadpool_limits(1, "openmp"):  # Its threads spin whenever another job holds a core.
+        return tsne.fit_transform(rows).astype(float)
 
 
 def _place_by_distances(rows: np.ndarray, landmarks: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -108,12 +110,18 @@ def project_by_learned_metric(
 
 
 def learned_plane(rows: np.ndarray, labels: np.ndarray) -> Projection:
-    """The two directions that GMLVQ finds most relevant, with the positives to the right."""
-    _, lengths, axes = np.linalg.svd(_learn_metric(rows, labels))
-    points = layouts.in_plane(rows @ axes[:2].T)
+    """The rows' main axes under GMLVQ's metric, drawn equally long, with positives to the right.
+
+    The metric's own axes won't do: it never unlearns a direction in which the rows do not vary.
+    """
+    # The metric often shrinks to one direction. A trace of the plain one then picks the second.
+    stretched = np.hstack([rows @ _learn_metric(rows, labels).T, 1e-3 * rows])
+    points = layouts.pca(stretched)
+    shares = points.var(axis=0) / stretched.var(axis=0).sum()
+    points /= np.where(shares > layouts.TINY, points.std(axis=0), np.inf)
     points *= np.where(points[labels].mean(axis=0) < points[~labels].mean(axis=0), -1, 1)
-    shares = " and ".join(f"{length**2:.0%}" for length in lengths[:2])
-    return _judged(rows, points, f"The axes hold {shares} of the relevance. {FLATTERS}")
+    note = "The axes hold {:.0%} and {:.0%} of the learned distance.".format(*shares)
+    return _judged(rows, points, f"{note} {FLATTERS}")
 
 
 def _learn_metric(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
