@@ -22,6 +22,11 @@ def with_noise(volume: Volume, noise_hu: float, rng: np.random.Generator) -> Vol
     return replace(volume, hu=hu)
 
 
+def with_soft_kernel(volume: Volume, blur_mm: float) -> Volume:
+    sigma = blur_mm / np.array(volume.spacing_zyx_mm)
+    return replace(volume, hu=ndimage.gaussian_filter(volume.hu, sigma, truncate=2))
+
+
 def with_thick_slices(volume: Volume, thickness_mm: float) -> Volume:
     """Average neighbouring slices into abutting ones of about this thickness."""
     step_mm, *pixel_mm = volume.spacing_zyx_mm
@@ -34,7 +39,7 @@ def with_thick_slices(volume: Volume, thickness_mm: float) -> Volume:
         hu=(slabs.sum(1, dtype=np.int32) // count).astype(np.int16),
         origin_lps_mm=(x, y, z + (count - 1) * step_mm / 2),
         spacing_zyx_mm=(count * step_mm, pixel_mm[0], pixel_mm[1]),
-        scanned=volume.scanned[:whole].reshape(-1, count).all(1),
+        scanned=np.logical_and.reduce(volume.scanned[:whole].reshape(-1, count), axis=1),
         slice_thickness_mm=max(count * step_mm, volume.slice_thickness_mm),
     )
 
