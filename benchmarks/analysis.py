@@ -113,8 +113,9 @@ def _analyze_command(folder: Path, out: Path) -> Run:
 def _run(*arguments: str | Path) -> Run:
     """Python in a new process. Memory is the resident size of it and its children, every 20 ms."""
     start, peak_bytes = time.perf_counter(), 0
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with (
-        psutil.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as process,
+        psutil.Popen([sys.executable, *arguments], text=True, **pipes) as process,
         ThreadPoolExecutor(1) as reader,
     ):
         output = reader.submit(process.stdout.read)
