@@ -31,7 +31,6 @@ from tests.support.tiny_studies import tiny_study, written
 from tests.support.web import bearer
 
 PHASES = ("receiving", "analysing", "sending")
-_ANALYST_JOBS = [job.value for job in (Job.ANALYZE, Job.READ_AHEAD, Job.KEEP_VOLUMES)]
 _LONG_WAIT = {"second_position_seconds": 3600}
 
 
@@ -161,37 +160,37 @@ def worker_run(folder, database_url, studies, light=False):
         files = {_uid(n): _study_files(folder, _uid(n), light) for n in range(studies)}
         jobs = listener.database.jobs.client
 
-        def taken(status, name=Job.ANALYZE.value):
+        def analyses(status):
             """By the worker's number: the survivor started first."""
-            listed = jobs.list_workflows(status=status, name=name, load_input=False)
+            listed = jobs.list_workflows(status=status, name=Job.ANALYZE.value, load_input=False)
             return Counter(job.executor_id.rpartition("-")[2] for job in listed)
 
         def push(uids):
             senders = [storescu(listener.settings.dicom.port, files[uid]) for uid in uids]
             assert not any(sender.wait() for sender in senders)
 
-        def caught_at_work():
+        def caught_analysing():
             process = psutil.Process(doomed.process.pid)
             process.suspend()
-            return taken("PENDING", _ANALYST_JOBS)["2"] or process.resume()
+            return analyses("PENDING")["2"] or process.resume()
 
         push(list(files)[: studies // 2])
         for uid in list(files)[: studies // 2]:
             listener.wait_for(uid)
-        # Suspended analysts make it certain that each worker has a job in its hands at the kill.
+        wait_until(lambda: not jobs.list_workflows(status=["ENQUEUED", "PENDING"]))
         analysts = [worker.children("analyst")[0] for worker in (survivor, doomed)]
-        for analyst in analysts:
+        for analyst in analysts if light else ():  # Or a slow test could miss so short an analysis.
             analyst.suspend()
             stack.callback(lambda analyst=analyst: analyst.is_running() and analyst.kill())
         push(list(files)[studies // 2 :])
-        wait_until(caught_at_work)
+        wait_until(caught_analysing)
         doomed.process.kill()
         analysts[1].kill()
         analysts[0].resume()
         for uid, sent in files.items():
             _assert_one_set(listener, orthanc, uid, len(sent))
         assert any("dead worker" in line["event"] for line in survivor.log_lines())
-        return taken("SUCCESS")
+        return analyses("SUCCESS")
 
 
 def sender_run(folder, senders, light=False):

@@ -5,6 +5,7 @@ and shakes hands for TLS in the one thread that accepts everybody.
 """
 
 import logging
+import queue
 import select
 import socket
 import ssl
@@ -23,6 +24,9 @@ LARGE_MESSAGES_AT_ONCE = 2
 _PDU_HEADER_BYTES = 6
 _LAST_DATA_FRAGMENT = b"\x02"  # A message control header (PS3.8, E.2).
 _LINGER_SECONDS = 0.002
+_REQUEST_SECONDS = 0.005
+_ANSWER_SECONDS = 0.1
+_ABORTED = (None, None)  # What pynetdicom queues in place of a request.
 
 log = logging.getLogger(__name__)
 
@@ -95,6 +99,26 @@ class LimitedTlsSocket(LimitedSocket, ssl.SSLSocket):  # type: ignore[misc]
     pass
 
 
+class _Requests(queue.Queue[Any]):
+    """Passes a request from the thread that reads to the thread that serves it.
+
+    pynetdicom has each look for the other's work once a millisecond. Here each waits for it.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.answered = threading.Event()
+
+    def put(self, item: Any, block: bool = True, timeout: float | None = None) -> None:
+        self.answered.clear()
+        super().put(item)
+        if item != _ABORTED:
+            self.answered.wait(_ANSWER_SECONDS)
+
+    def get(self, block: bool = True, timeout: float | None = None) -> Any:
+        return super().get(timeout=timeout if block else _REQUEST_SECONDS)
+
+
 class LimitedServer(ThreadedAssociationServer):
     """Each connection has a thread from its handshake to its end, and takes one of a fixed few."""
 
@@ -147,6 +171,7 @@ class LimitedServer(ThreadedAssociationServer):
     def _on_open(self, event: evt.Event) -> None:
         connection: LimitedSocket = self._opened.connection
         self._opened.association = event.assoc
+        requests = event.assoc.dimse.msg_queue = _Requests()
 
         def on_answer(sent: evt.Event) -> None:
             answer = sent.primitive  # type: ignore[attr-defined]
@@ -155,7 +180,11 @@ class LimitedServer(ThreadedAssociationServer):
                 connection.settimeout(self.ae.network_timeout)
                 connection.end_message()
 
+        def on_response(_: evt.Event) -> None:
+            # Counting from our answer also bounds a peer that sends on without waiting for one.
+            connection.end_message()
+            requests.answered.set()
+
         # EVT_ACCEPTED would come too late: by then the caller may be sending its first image.
         event.assoc.bind(evt.EVT_ACSE_SENT, on_answer)
-        # Counting from our answer also bounds a peer that sends on without waiting for one.
-        event.assoc.bind(evt.EVT_DIMSE_SENT, lambda _: connection.end_message())
+        event.assoc.bind(evt.EVT_DIMSE_SENT, on_response)
