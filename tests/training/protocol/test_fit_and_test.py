@@ -3,8 +3,10 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.metrics import roc_auc_score
 
 from sidelight.errors import UnusableInputError
 from sidelight.inference.bundle import read_card
@@ -191,6 +193,28 @@ def test_the_report_claims_no_validation_of_features_picked_by_eye(table, tmp_pa
     train("fit", table, *ROLES, "--no-select", "--features", "f0,f1", "--out", tmp_path / "m")
     report = (tmp_path / "m" / "report.html").read_text()
     assert "the nested estimate flatters too" in report and "kept in" not in report
+
+
+@pytest.mark.parametrize("kept_labels", [[0, 1], [0], [1]])
+def test_training_only_patients_are_measured_apart(tmp_path, kept_labels):
+    extra = candidate_table(12, 120, 6, shift=0, seed=1).assign(patient=lambda t: "X" + t.patient)
+    extra = extra[extra.label.isin(kept_labels)].assign(training_only="yes")
+    path = saved(pd.concat([TABLE, extra]), tmp_path / "t.csv")
+    result = fit(path, CANDIDATES, tmp_path / "m")
+    data, card = result.training, card_of(tmp_path / "m")
+    own = data.frame.patient.str.startswith("P").to_numpy()
+    for name in ("lopo", "nested"):
+        scores, apart = (
+            getattr(result.development, f"{name}_scores").scores,
+            card[name]["training_only"],
+        )
+        assert card[name]["auroc"] == pytest.approx(roc_auc_score(data.labels[own], scores[own]))
+        assert (card[name]["rows"], apart["rows"]) == (own.sum(), len(extra))
+        assert (apart["auroc"] is None) == (len(kept_labels) == 1)
+    assert "Nested, training-only" in train("test", tmp_path / "m")
+    assert "Nested, training-only" in (tmp_path / "m" / "report.html").read_text()
+    compared = train("compare", path, *ROLES, "--volume", "volume", "--classifier", "fisher")
+    assert f"{card['lopo']['auroc']:.3f}  {card['nested']['auroc']:.3f}" in compared
 
 
 def test_compare_ranks_on_the_folds_of_fit_and_counts_its_runs(table, tmp_path):

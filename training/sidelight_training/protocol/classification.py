@@ -11,7 +11,7 @@ from sidelight_training.classifiers.catalogue import CLASSIFIERS
 from sidelight_training.classifiers.export import to_onnx
 from sidelight_training.protocol.classifier_report import sections
 from sidelight_training.protocol.dataset import Dataset
-from sidelight_training.protocol.figures import measure
+from sidelight_training.protocol.figures import measure, measure_held_out
 from sidelight_training.protocol.folds import describe_folds, leave_patients_out
 from sidelight_training.protocol.held_out import (
     fit_rows,
@@ -82,7 +82,7 @@ def validate(data: Dataset, recipe: Recipe, progress: Progress) -> tuple[HeldOut
     fold = leave_patients_out(data.patients, data.labels, recipe.folds, recipe.seed)
     scores = held_out_scores(design, data, fold, partial(progress, "Leaving patients out"))
     thresholds = held_out_thresholds(design, data, fold, rule, recipe.seed)
-    figures = measure(data, scores, thresholds, recipe.seed)
+    figures = measure_held_out(data, scores, thresholds, recipe.seed)
     figures["folds"] = describe_folds(data.patients, fold)
     if not data.detection or _label_belongs_to_patient(data):
         figures["stratified_auroc"] = stratified_auroc(design, data, recipe.seed)

@@ -35,8 +35,10 @@ ERRORS = {"auroc": "1 - AUROC", "froc": "Mean log(1 + false marks a volume)"}
 def sections(card: Card) -> list[Section]:
     figures = evaluations(card)
     charts = [chart for kind in AXES if (chart := _curves(kind, figures))]
+    apart = training_only_figures(figures)
     return [
         Section("Figures", [_intervals_note(card), *caveats(figures)], figure_table(figures)),
+        *([Section("Training-only patients", table=figure_table(apart))] if apart else []),
         Section(
             "Curves",
             ["The band is the 95% interval of the last line in each legend."],
@@ -55,12 +57,26 @@ def figure_table(figures: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
     return [["Figure", *figures], *rows]
 
 
+def training_only_figures(figures: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    return {
+        f"{title}, training-only": each["training_only"]
+        for title, each in figures.items()
+        if "training_only" in each
+    }
+
+
 def caveats(figures: Mapping[str, Mapping[str, Any]]) -> list[str]:
     """What a reader must know to take the figures rightly."""
     first = next(iter(figures.values()))
     notes = []
     if "grouped" in first.get("folds", ""):
         notes.append(f"Validation used {first['folds']}, not leave-one-patient-out.")
+    if apart := first.get("training_only"):
+        notes.append(
+            f"Validation figures are of the {first['patients']:,} training patients who could have "
+            f"been sealed. The {apart['patients']:,} training-only ones are measured apart. "
+            "Fitting, selection and the threshold use them all."
+        )
     if any(each.get("counted_over") == "among candidates" for each in figures.values()):
         notes.append(
             "Sensitivity is per lesion, among candidates: without an inventory, lesions and "

@@ -44,7 +44,6 @@ class Cohort:
     data: Dataset
     fingerprint: Fingerprint
     measurements: dict[str, np.ndarray]
-    training_only: np.ndarray
     meanings: Mapping[str, Feature]
     files: dict[str, str]
     match_rules: list[str]
@@ -79,6 +78,7 @@ def read_cohort(table: Path, inventory_file: Path | None, recipe: Recipe) -> Coh
     census = take_census(_row_ids(cells, patient_ids, labels, frame.index), inventory)
     patient_count = len(census.patient_ids)
     several_rows = "patient" in cells and len(frame) > patient_count
+    flagged = read_flags(cells["training_only"]) if "training_only" in cells else none
     data = Dataset(
         features=pool,
         detection=several_rows or bool({"lesion", "volume"} & roles.keys()),
@@ -90,6 +90,7 @@ def read_cohort(table: Path, inventory_file: Path | None, recipe: Recipe) -> Coh
         labels=labels,
         weights=_read_amounts(cells.get("weight"), zero_allowed=False),
         times=_read_amounts(cells.get("time"), zero_allowed=True),
+        training_only=np.bincount(census.patients[flagged], minlength=patient_count) > 0,
         **vars(census),
     )
     unmeasured = excluded | {roles.get(role) for role in ("label", "weight", "training_only")}
@@ -104,9 +105,6 @@ def read_cohort(table: Path, inventory_file: Path | None, recipe: Recipe) -> Coh
             for title, values in (columns.identifying | columns.numbers).items()
             if title not in unmeasured
         },
-        training_only=data.patients_with(
-            read_flags(cells["training_only"]) if "training_only" in cells else none
-        ),
         meanings=meanings,
         files={kind: file_sha256(path) for kind, path in files.items() if path},
         match_rules=inventory.match_rules if inventory else [],

@@ -41,6 +41,8 @@ def compare(
     recipes = [with_classifier(recipe, name) for name in classifiers]
     selections: dict[tuple[str, ...], tuple[Dataset, OuterFolds]] = {}
     lopo, nested, scores = {}, {}, {}
+    judged = data.judged[data.patients]
+    labels = data.labels[judged]
     for each in recipes:
         with sharing_cores():
             name, wrappers = each.design.classifier, wrappers_of(each)
@@ -49,19 +51,19 @@ def compare(
                 chosen = data.with_features(selected_names(data, each))
                 selections[wrappers] = chosen, select_in_folds(data, each, step)
             chosen, outer = selections[wrappers]
-            pooled = auroc(data.labels, held_out_scores(each.design, chosen, fold, step))
+            pooled = auroc(labels, held_out_scores(each.design, chosen, fold, step)[judged])
             lopo[name] = {"auroc": pooled, "folds": describe_folds(data.patients, fold)}
             held_out, nested[name] = nested_estimate(data, each, outer, step)
-            scores[name] = held_out.scores
+            scores[name] = held_out.scores[judged]
             record_run(sealed, each)
 
     ranking = sorted(nested, key=lambda name: -nested[name]["auroc"])
 
     def gaps(rows: np.ndarray) -> np.ndarray:
-        aurocs = np.array([auroc(data.labels[rows], scores[name][rows]) for name in ranking])
+        aurocs = np.array([auroc(labels[rows], scores[name][rows]) for name in ranking])
         return aurocs[0] - aurocs
 
-    intervals = patient_intervals(gaps, data.patients, recipe.seed)
+    intervals = patient_intervals(gaps, data.patients[judged], recipe.seed)
     return [
         Standing(name, lopo[name], nested[name], (float(low), float(high)))
         for name, (low, high) in zip(ranking, intervals, strict=True)

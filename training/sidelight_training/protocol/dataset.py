@@ -33,6 +33,7 @@ class Dataset:
     # One for each patient.
     patient_ids: np.ndarray
     volume_counts: np.ndarray
+    training_only: np.ndarray
     # One for each lesion.
     lesion_patients: np.ndarray
     lesion_diameters_mm: np.ndarray
@@ -45,6 +46,12 @@ class Dataset:
     @property
     def negatives_per_volume(self) -> float:
         return float((~self.labels).sum() / self.volume_counts.sum())
+
+    @property
+    def judged(self) -> np.ndarray:
+        """A mask of the patients whom figures are about: those who resemble the test set."""
+        labels = self.labels[~self.training_only[self.patients]]
+        return ~self.training_only | (labels.all() or not labels.any())
 
     def columns(self, names: Sequence[str]) -> np.ndarray:
         return self.values[:, [self.features.index(name) for name in names]]
@@ -95,6 +102,7 @@ class Dataset:
             times=None if self.times is None else self.times[rows],
             patient_ids=self.patient_ids[patients],
             volume_counts=self.volume_counts[patients],
+            training_only=self.training_only[patients],
             lesion_patients=new_patient[self.lesion_patients[lesions]],
             lesion_diameters_mm=self.lesion_diameters_mm[lesions],
         )

@@ -55,6 +55,22 @@ def measure(
     return figures
 
 
+def measure_held_out(
+    data: Dataset, scores: np.ndarray, thresholds: np.ndarray, seed: int
+) -> dict[str, Any]:
+    """Training-only patients are measured apart: the test set, which must agree, has none."""
+
+    def over(patients: np.ndarray) -> dict[str, Any]:
+        rows = patients[data.patients]
+        return measure(data.of_patients(patients), scores[rows], thresholds[rows], seed)
+
+    figures = over(data.judged)
+    if not data.judged[data.patients].all():
+        figures["training_only"] = over(~data.judged)
+        del figures["training_only"]["curves"]
+    return figures
+
+
 def point_figures(
     data: Dataset, scores: np.ndarray, thresholds: np.ndarray | float
 ) -> dict[str, float]:

@@ -76,7 +76,9 @@ def without_rows(data: Dataset, rows: np.ndarray) -> Dataset:
 
 def mean_auroc_by_fold(data: Dataset, scores: np.ndarray, fold: np.ndarray) -> float | None:
     """Unlike a pooled AUROC, this never compares the scores of two different models."""
-    each = [auroc(data.labels[held], scores[held]) for _, held in splits(fold)]
+    rows = data.judged[data.patients]
+    labels, scores = data.labels[rows], scores[rows]
+    each = [auroc(labels[held], scores[held]) for _, held in splits(fold[rows])]
     return None if np.isnan(each).all() else float(np.nanmean(each))
 
 

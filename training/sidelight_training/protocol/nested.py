@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sidelight_training.protocol.dataset import Dataset
-from sidelight_training.protocol.figures import measure
+from sidelight_training.protocol.figures import measure_held_out
 from sidelight_training.protocol.folds import describe_folds, in_threads, patient_folds
 from sidelight_training.protocol.held_out import (
     held_out_scores,
@@ -57,7 +57,7 @@ def nested_estimate(
         scores[held] = score_split(design, narrow, (~held, held))
 
     in_threads(score, range(len(outer.features)), progress)
-    figures = measure(data, scores, thresholds, recipe.seed)
+    figures = measure_held_out(data, scores, thresholds, recipe.seed)
     figures["folds"] = describe_folds(data.patients, outer.fold)
     figures["auroc_by_fold"] = mean_auroc_by_fold(data, scores, outer.fold)
     return HeldOut(scores, thresholds, outer.fold), figures

@@ -78,10 +78,10 @@ def split_table(
     sides = assign_sides(ledger, recipe, own, external)
     sealed = sides.sealed
     training = _without_exclusions(own.data.of_patients(~sealed), recipe).detached()
-    test = external.data if external else own.data.of_patients(sealed & ~own.training_only)
+    test = external.data if external else own.data.of_patients(sealed & ~own.data.training_only)
 
     notes = own.notes + _check_codes(training, test, recipe)
-    if withheld := int((sealed if external else sealed & own.training_only).sum()):
+    if withheld := int((sealed if external else sealed & own.data.training_only).sum()):
         notes.append(f"{withheld} patients, sealed in an earlier run, are used on neither side.")
     if sides.absent:
         notes.append(
@@ -98,7 +98,7 @@ def split_table(
         "seed": sides.seed,
         "training": training.counts(),
         "sealed": test.counts(),
-        "training_only_patients": int(own.training_only.sum()),
+        "training_only_patients": int(own.data.training_only.sum()),
         "inclusion_rules": list(dict.fromkeys(rules)),
         "exclusions": [{"rows": len(e.rows), "reason": e.reason} for e in recipe.exclusions],
     }

@@ -132,7 +132,7 @@ def _draw_test_patients(sides: np.ndarray, cohort: Cohort, seed: int, share: flo
     lottery = np.argsort([short_hash(f"{seed}:{patient}") for patient in data.patient_ids])
     positive = np.bincount(data.lesion_patients, minlength=len(sides)) > 0
     for stratum in (positive, ~positive):
-        eligible = stratum & ~cohort.training_only
+        eligible = stratum & ~data.training_only
         wanted = round(share * eligible.sum()) - (eligible & (sides == TEST)).sum()
         waiting = lottery[(eligible & (sides == NEW))[lottery]]
         sides[waiting[: max(wanted, 0)]] = TEST
@@ -142,7 +142,7 @@ def _require_usable_draw(sealed: np.ndarray, cohort: Cohort, recipe: Recipe) -> 
     """Sides are for good, so a mistyped share must be caught before it is recorded."""
     data, share = cohort.data, f"--test-share {recipe.test_share:.2g}"
     needed = data.lesion_patients if recipe.label else np.arange(len(sealed))
-    if not sealed[needed].any() and not cohort.training_only[needed].all():
+    if not sealed[needed].any() and not data.training_only[needed].all():
         raise UnusableInputError(
             "no_test_set",
             f"{share} would seal no {'positive ' if recipe.label else ''}patient. Raise it.",
@@ -159,7 +159,7 @@ def _require_unseen(external: Cohort, sides: np.ndarray) -> None:
             f"Patient '{patient}' of the test table was a training patient in an earlier run, "
             "and cannot change sides.",
         )
-    for patient in external.data.patient_ids[external.training_only]:
+    for patient in external.data.patient_ids[external.data.training_only]:
         raise UnusableInputError(
             "patient_on_both_sides", f"Patient '{patient}' of the test table is training-only."
         )

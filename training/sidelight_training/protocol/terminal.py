@@ -14,7 +14,11 @@ from sidelight import printing
 from sidelight.errors import UnusableInputError
 from sidelight.inference.card import Card
 from sidelight.notes import RESEARCH_NOTICE
-from sidelight_training.protocol.classifier_report import caveats, figure_table
+from sidelight_training.protocol.classifier_report import (
+    caveats,
+    figure_table,
+    training_only_figures,
+)
 from sidelight_training.protocol.method import Progress
 from sidelight_training.protocol.recipe import Recipe
 from sidelight_training.protocol.report import describe_counts, evaluations
@@ -150,6 +154,8 @@ def print_card(card: Card, folder: Path) -> None:
     if horizon := card.extras.get("survival", {}).get("horizon"):
         click.echo(f"Horizon:  {horizon:g}, in the unit of the follow-up column")
     print_table(figure_table(figures))
+    if apart := training_only_figures(figures):
+        print_table(figure_table(apart))
     lines = [
         *caveats(figures),
         card.evidence,
