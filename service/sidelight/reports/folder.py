@@ -7,6 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from sidelight.colon.findings import Silhouette
+from sidelight.disk import PRIVATE, replace_file
 from sidelight.imaging.volume import Volume
 from sidelight.reports.arrays import encode_arrays
 from sidelight.reports.colon_cad import colon_cad_report
@@ -17,13 +18,14 @@ from sidelight.reports.measurements import measurement_report
 from sidelight.reports.pictures import mark_picture, summary_picture
 from sidelight.reports.result import FINDINGS_FILE, ReportFile, ReportKind, SourceImage, StudyResult
 
+HTML_FILE = "report.html"
 _OWN_FILES = (
     FINDINGS_FILE,
     "colon-cad.dcm",
     "measurements.dcm",
     "key-image-*.dcm",
     "series-*.npz",
-    "report.html",
+    HTML_FILE,
 )
 
 
@@ -55,10 +57,11 @@ def write_folder(
         if series.arrays_file:
             own = [mark.number for mark in result.findings if mark.series_index == index]
             cubes = {number: pixels.cubes[number] for number in own}
-            _write(folder / series.arrays_file, encode_arrays(pixels.silhouettes[index], cubes))
+            arrays = encode_arrays(pixels.silhouettes[index], cubes)
+            replace_file(folder / series.arrays_file, arrays, PRIVATE)
     reports = []
     for kind, name, report in _objects(result, source, pixels) if source else ():
-        _write(folder / name, encode_file(report))
+        replace_file(folder / name, encode_file(report), PRIVATE)
         reports.append(
             ReportFile(
                 kind=kind,
@@ -69,9 +72,7 @@ def write_folder(
             )
         )
     result = result.model_copy(update={"reports": tuple(reports)})
-    draft = folder / f".{FINDINGS_FILE}"
-    _write(draft, result.model_dump_json(indent=1).encode())
-    draft.replace(folder / FINDINGS_FILE)
+    replace_file(folder / FINDINGS_FILE, result.model_dump_json(indent=1).encode(), PRIVATE)
     return result
 
 
@@ -91,8 +92,3 @@ def _pictures(
     for mark in sorted(result.findings, key=lambda mark: mark.lesion):
         axial, cube = pixels.slices[mark.number], pixels.cubes[mark.number]
         yield mark_picture(result, mark, axial, cube), mark.image
-
-
-def _write(path: Path, content: bytes) -> None:
-    path.touch(mode=0o600)
-    path.write_bytes(content)

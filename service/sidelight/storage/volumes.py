@@ -6,15 +6,14 @@ plane would touch every page of the file.
 
 import hashlib
 import json
-import os
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sidelight.disk import PRIVATE, replacing
 from sidelight.imaging.volume import Position, Volume
 
 FORMAT_VERSION = 1
@@ -37,7 +36,6 @@ class Planes:
 
 
 def save_volume(volume: Volume, folder: Path, name: str) -> None:
-    """A reader sees the whole file or none."""
     header = {
         "format_version": FORMAT_VERSION,
         "shape_zyx": volume.hu.shape,
@@ -49,13 +47,10 @@ def save_volume(volume: Volume, folder: Path, name: str) -> None:
     }
     line = json.dumps(header).encode()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with NamedTemporaryFile(dir=folder, suffix=".part", delete=False) as file:
+    with replacing(_path(folder, name), PRIVATE) as file:
         file.write(line.ljust(len(line) | 63) + b"\n")  # Padded, so that the voxels are aligned.
         for z in range(0, len(volume.hu), BRICK):
             file.write(_bricks(volume.hu[z : z + BRICK]).data)
-        file.flush()
-        os.fsync(file.fileno())
-    Path(file.name).replace(_path(folder, name))
 
 
 def open_volume(folder: Path, name: str) -> Volume | None:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from sidelight.disk import PRIVATE, replace_file
 from sidelight.reports.arrays import load_cube, load_silhouette
+from sidelight.reports.folder import HTML_FILE
 from sidelight.reports.html.lumen import lumen_picture
 from sidelight.reports.html.overview import Box, overview
 from sidelight.reports.html.parts import environment
 from sidelight.reports.html.slices import PLANES, WINDOWS, Plane, data_uri, slice_picture
 from sidelight.reports.result import Mark, StudyResult
-
-HTML_FILE = "report.html"
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,7 @@ class Tile:
 def write_html(folder: Path) -> Path:
     """Add report.html to the folder that an analysis wrote."""
     path = folder / HTML_FILE
-    page = render_html(folder)
-    path.touch(mode=0o600)
-    path.write_text(page, encoding="utf-8")
+    replace_file(path, render_html(folder).encode(), PRIVATE)
     return path
 
 
