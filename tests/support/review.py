@@ -60,11 +60,12 @@ def write_result(folder, uid="2.25.1", status="analyzed", marks=MARKS, **options
     stretch = Stretch("collapsed", (0, 0, -150), (0, 0, -130), 20)
     series = [
         SeriesResult(
-            series_uid=f"{uid}.{index}",
+            series_uid=options.get("series_uid", f"{uid}.{index}"),
+            stack_id=f"stack-{index}",
             position=volume.position,
             status=options.get(f"{volume.position}_status", status),
             fingerprint=volume.fingerprint,
-            images=options.get("images", 60),
+            images=options.get(f"{volume.position}_images", options.get("images", 60)),
             grid=GRID,
             unexamined=[stretch] if status == "partial" else [],
             centreline_lps_mm=[(0, 0, z) for z in range(-200, -82, 10)],

@@ -86,10 +86,7 @@ def load_sheet(session: Session, data_dir: Path, report: Report) -> Sheet:
 def attach(result: StudyResult, sites: Sequence[Site]) -> tuple[list[Entry], int]:
     """Give each site to the mark at its place, judged and near ones first. Numbers may change."""
     series_of = {
-        site.id: index
-        for site in sites
-        for index, series in enumerate(result.series)
-        if _same_scan(site, series)
+        site.id: index for site in sites if (index := _scan_of(site, result.series)) is not None
     }
     pairs = [
         (math.dist(site.center_lps_mm, mark.center_lps_mm), mark, site)
@@ -137,10 +134,16 @@ def _paired(one: Site, other: Site) -> bool:
     return one.partner_id == other.id or other.partner_id == one.id
 
 
-def _same_scan(site: Site, series: SeriesResult) -> bool:
-    """The same pixels, or the same series after late images made it longer."""
-    grown = series.series_uid == site.series_uid and series.images > site.images
-    return series.status.examined and (series.fingerprint == site.fingerprint or grown)
+def _scan_of(site: Site, scans: Sequence[SeriesResult]) -> int | None:
+    """The scan with the same pixels, or else the same series after late images made it longer."""
+    for index, scan in enumerate(scans):
+        if scan.status.examined and scan.fingerprint == site.fingerprint:
+            return index
+    # One series may hold both positions, and then its UID does not say which of them grew.
+    match [(index, scan) for index, scan in enumerate(scans) if scan.series_uid == site.series_uid]:
+        case [(index, scan)] if scan.status.examined and scan.images > site.images:
+            return index
+    return None
 
 
 def _standing(statements: Sequence[Said]) -> list[Said]:

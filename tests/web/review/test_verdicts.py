@@ -131,6 +131,17 @@ def test_verdicts_survive_late_images_but_never_pass_to_other_pixels(site, reade
     assert exported(site) == []
 
 
+def test_a_verdict_stays_in_its_position_when_one_series_holds_both(site):
+    one_series = {"series_uid": "2.25.1.1", "prone_images": 70}
+    reader = Reader(site, add_report(site, add_study(site), **one_series))
+    reader.judge("mark-1")
+    assert reader.decisions() == {"mark-1": "accepted", "mark-2": None, "mark-3": None}
+    assert [row["position"] for row in exported(site)] == ["supine"]
+
+    longer = Reader(site, add_report(site, 1, seed=1, images=65, **one_series))
+    assert set(longer.decisions().values()) == {None}
+
+
 def test_readers_who_judge_at_once_share_one_site(site):
     judge_at_once(site)
 
