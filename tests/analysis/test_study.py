@@ -2,6 +2,7 @@ import json
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -162,6 +163,12 @@ def test_no_files_and_a_fault_in_the_detector_are_failures(tmp_path):
     assert analyze_study([], active_model("colon"), tmp_path).status == "failed"
     result = analyze(tmp_path, two_positions(), IndexError(), IndexError())
     assert (result.status, codes(result)[1]) == ("failed", "internal_error")
+
+
+def test_a_model_that_no_longer_fits_its_features_fails_a_study_and_declines_none(tmp_path):
+    with patch.dict("sidelight.colon.reading.FEATURES", clear=True):
+        result = analyze_study(save(ct_series(), tmp_path), active_model("colon"), tmp_path / "out")
+    assert (result.status, codes(result)) == ("failed", ["not_examined", "features_changed"])
 
 
 @pytest.fixture(scope="module")

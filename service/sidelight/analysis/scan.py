@@ -15,6 +15,8 @@ from sidelight.reports.result import Grid, SeriesResult, SilhouetteGrid, Status
 
 CUBE_REACH_MM = 32.0
 MAX_CUBE_REACH_MM = 64.0
+# These say nothing of what the images show, so they are no reason to decline a study.
+_FAILURES = ("undecodable", "features_changed")
 
 _log = logging.getLogger(__name__)
 
@@ -43,10 +45,10 @@ def read_stack(stack: Stack, model: Model) -> StackReading:
         assembly = assemble(stack)
         view = read_view(assembly.volume, model)
     except UnusableInputError as error:
-        lost = error.code == "undecodable"
-        status = Status.FAILED if lost else Status.DECLINED
+        failed = error.code in _FAILURES
+        status = Status.FAILED if failed else Status.DECLINED
         series = describe_stack(stack, status, Note(error.code, error.message))
-        return StackReading(series, repeatable=not lost)
+        return StackReading(series, repeatable=not failed)
     except (MemoryError, OSError):
         raise  # The machine's trouble, not the study's: the caller may try again.
     except Exception as error:
