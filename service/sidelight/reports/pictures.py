@@ -67,9 +67,8 @@ def mark_picture(result: StudyResult, mark: Mark, axial: Volume, cube: Volume) -
         if other.lesion == mark.lesion and other is not mark
     ]
     details = [wording.place(mark).capitalize() + "."]
-    if series.series_number is not None and mark.image.instance_number is not None:
-        image = mark.image.frame_number or mark.image.instance_number
-        details.append(f"Series {series.series_number}, image {image}.")
+    if series.series_number is not None and mark.image.number is not None:
+        details.append(f"Series {series.series_number}, image {mark.image.number}.")
     if partners:
         details.append(f"Also marked {' and '.join(partners)}.")
     canvas = _page(result, title, " ".join(details), MARK)

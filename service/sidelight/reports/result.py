@@ -117,6 +117,11 @@ class SourceImage(Record):
     pixel_xy: tuple[float, float]
     box_xyxy: tuple[float, float, float, float]
 
+    @property
+    def number(self) -> int | None:
+        """What a viewer calls this image."""
+        return self.frame_number or self.instance_number
+
 
 class Mark(Record):
     """One lesion in one position. Its two views share `lesion` and `tracking_uid`."""
