@@ -1,7 +1,6 @@
 """The worklist, the study page and its pictures, from a running service with a real study."""
 
 import itertools
-import subprocess
 import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +13,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 from sqlalchemy import insert
 
-from benchmarks.harness import SHARED, Row, seconds
+from benchmarks.harness import Row, seconds, uncompressed_pair
 from sidelight.reports.html.report import write_html
 from sidelight.reports.html.slices import PLANES
 from sidelight.storage.base import utc_now
@@ -65,9 +64,8 @@ def measure(scratch: Path) -> Iterator[Row]:
 
 def _zipped_pair(scratch: Path) -> Path:
     with zipfile.ZipFile(scratch / "pair.zip", "w") as archive:
-        for path in (SHARED / "data/ct/walter-reed-pair").glob("*/*.dcm"):
-            subprocess.run([program("dcmdjpls"), path, scratch / "plain.dcm"], check=True)
-            archive.write(scratch / "plain.dcm", f"{path.parent.name}/{path.name}")
+        for path in uncompressed_pair(scratch / "pair"):
+            archive.write(path, path.relative_to(scratch))
     return scratch / "pair.zip"
 
 

@@ -13,7 +13,6 @@ import pandas as pd
 from sqlalchemy import select, union
 from sqlalchemy.orm import Session, selectinload
 
-from sidelight.reports.result import Status
 from sidelight.storage.studies import Report, Study, StudyState
 from sidelight.storage.verdicts import Decision, PseudonymKey, SignOff, Site, Source
 from sidelight.studies.verdict_sheet import Sheet, load_sheet
@@ -56,7 +55,7 @@ def _judged_studies(session: Session) -> Iterator[tuple[Study, Report]]:
         .options(selectinload(Study.reports))
     ):
         standing = [r for r in study.reports if r.issued_at and not r.withdrawn_at]
-        if good := [report for report in standing if Status(report.status).examined]:
+        if good := [report for report in standing if report.examined]:
             yield study, good[-1]
 
 

@@ -17,11 +17,11 @@ from sidelight.tables import find_column, is_missing, parse_numbers, read_table,
 from sidelight_training.prostate import public_cohorts
 from sidelight_training.prostate.public_cohorts import MONTHS, PATIENT, RECURRENCE, Source
 from sidelight_training.prostate.survival import Outcomes
+from sidelight_training.protocol.columns import TRUTH
 
 HORIZON_MONTHS = 12.0 * HORIZON_YEARS
 MONTHS_IN = {"days": 12 / 365.25, "months": 1.0, "years": 12.0}
 LONGEST_FOLLOW_UP_MONTHS = 600
-RECURRED = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
 PERCENT = "percent_positive"
 PERCENT_HEADERS = (PERCENT, "percent positive cores", "% positive", "% positive cores")
 
@@ -151,7 +151,7 @@ def _parse(rows: pd.DataFrame, name: str, months_in_unit: float) -> pd.DataFrame
     if problems:
         raise refuse(min(problems), in_one_line(problems[min(problems)]))
     months = to_numbers(rows[MONTHS]) * months_in_unit
-    recurred = rows[RECURRENCE].str.lower().map(RECURRED).fillna(parse_numbers(rows[RECURRENCE])[0])
+    recurred = rows[RECURRENCE].str.lower().map(TRUTH).fillna(parse_numbers(rows[RECURRENCE])[0])
     features = {feature: men.feature(feature) for feature in FEATURES}
     stated = _stated_percent(rows, features[PERCENT])
     features[PERCENT] = stated.fillna(pd.Series(features[PERCENT], rows.index)).to_numpy()

@@ -34,7 +34,7 @@ from sidelight_training.prostate.survival import Outcomes
 from sidelight_training.prostate.terms import Limits
 from sidelight_training.protocol.dataset import Dataset
 from sidelight_training.protocol.folds import describe_folds, repeated_folds, splits
-from sidelight_training.protocol.method import Development
+from sidelight_training.protocol.method import Development, Progress
 from sidelight_training.protocol.recipe import Criteria, Criterion, Recipe
 
 __all__ = ["assess", "develop", "sections"]
@@ -53,8 +53,6 @@ CRITERIA = Criteria(
     ],
     min_events=20,
 )
-
-Progress = Callable[[str, int, int], None]
 
 
 def develop(training: Dataset, recipe: Recipe, progress: Progress) -> Development:

@@ -100,7 +100,6 @@ def _describe(operation: Operation) -> dict[str, Any]:
         + [{"name": name, "in": "query", "schema": schema} for name, schema in in_query.items()],
         "responses": {
             str(operation.status): {"description": "Done.", "content": {operation.answer: {}}},
-            "default": {"$ref": "#/components/responses/Error"},
         },
     }
     if isinstance(operation.body, str):

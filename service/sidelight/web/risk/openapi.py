@@ -7,13 +7,13 @@ from pydantic import TypeAdapter
 from sidelight.prostate.answer import Answer
 from sidelight.prostate.catalogue import FEATURES
 from sidelight.prostate.record import ENTRIES, QUANTITIES, REQUIRED
+from sidelight.web.openapi import ERROR
 from sidelight.web.risk.fhir import MEDIA_TYPE
 
 MAX_TABLE_MB = 64
 SUBJECT_PATTERN = r"^(Patient|Group)/[A-Za-z0-9.-]{1,64}$"
 
 _SCHEMAS = "#/components/schemas/"
-_ERROR = {"$ref": "#/components/responses/Error"}
 _FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
 
 
@@ -74,8 +74,8 @@ OPENAPI = {
                         MEDIA_TYPE: {"schema": {"type": "object"}},
                     },
                 },
-                "400": _ERROR,
-                "422": _ERROR
+                "400": ERROR,
+                "422": ERROR
                 | {"description": "`error.fields` names each refused field; in FHIR, the issues."},
             },
         }
@@ -99,8 +99,8 @@ OPENAPI = {
                     "headers": {"X-Rows-Refused": {"schema": {"type": "integer"}}},
                     "content": {"text/csv": {"schema": {"type": "string"}}},
                 },
-                "413": _ERROR,
-                "422": _ERROR,
+                "413": ERROR,
+                "422": ERROR,
             },
         }
     },
