@@ -16,7 +16,8 @@ from pydicom.uid import ExplicitVRLittleEndian
 
 from sidelight import __version__
 
-IMPLEMENTATION_CLASS_UID = "2.25.241873960184350917735271466093114507862"
+IMPLEMENTATION_CLASS_UID = "2.25.508780175968261498029519185777771082"
+IMPLEMENTATION_VERSION_NAME = f"SIDELIGHT_{__version__}"[:16]
 
 # By keyword: text, numbers, items, or bytes to copy. None is left out.
 Item = Mapping[str, Any]
@@ -38,7 +39,7 @@ def encode_file(attributes: Item) -> bytes:
             "MediaStorageSOPInstanceUID": attributes["SOPInstanceUID"],
             "TransferSyntaxUID": ExplicitVRLittleEndian,
             "ImplementationClassUID": IMPLEMENTATION_CLASS_UID,
-            "ImplementationVersionName": f"SIDELIGHT_{__version__}",
+            "ImplementationVersionName": IMPLEMENTATION_VERSION_NAME,
         }
     )
     meta_length = encode({"FileMetaInformationGroupLength": len(meta)})
