@@ -297,6 +297,7 @@ def test_a_damaged_report_is_named_and_its_study_can_be_analysed_again(site, rea
     page = site.client().get("/studies/1").text
     assert "missing or damaged" in page and "Analyse again" in page
     assert "Not examined yet" not in page
-    assert "study 1 are missing" in reader.client.get("/api/v1/verdicts.csv").text
+    for path in ("verdicts.csv", "reports/1/report.html"):
+        assert "study 1 are missing" in reader.client.get(f"/api/v1/{path}").text
     add_report(site, 1)
     assert [row["verdict"] for row in exported(site)] == ["polyp"]

@@ -19,7 +19,7 @@ from sidelight.studies.actions import available_actions, sent_objects
 from sidelight.studies.arrivals import Arrival
 from sidelight.studies.delivery import latest_deliveries
 from sidelight.studies.states import instances_of
-from sidelight.studies.verdict_sheet import Sheet, load_sheet
+from sidelight.studies.verdict_sheet import Sheet, load_sheet, read_result
 from sidelight.web.access import actor, record_access, requires
 from sidelight.web.context import current
 from sidelight.web.review.lookup import report_or_404, study_or_404
@@ -117,6 +117,7 @@ def html_report(report_id: int) -> Response:
     with current().database.session() as session:
         report = report_or_404(session, report_id)
         folder = report_folder(current().settings.data_dir, report)
+    read_result(current().settings.data_dir, report)  # Names the cause if its files are damaged.
     record_access("study.download", report.study.study_uid)
     headers = {"Content-Disposition": f"attachment; filename=sidelight-report-{report_id}.html"}
     return Response(render_html(folder), mimetype="text/html", headers=headers)
