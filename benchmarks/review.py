@@ -106,12 +106,12 @@ def _slices(client: httpx.Client, size: str) -> Iterator[Row]:
 
 
 def _enlarge_first_series(service: Service, client: httpx.Client, study: Study) -> None:
-    uid = client.get("/api/v1/studies/1").json()["report"]["result"]["series"][0]["series_uid"]
+    name = client.get("/api/v1/studies/1").json()["report"]["result"]["series"][0]["stack_id"]
     folder = volume_folder(service.settings.data_dir, study.current_report)
-    volume = open_volume(folder, uid)
+    volume = open_volume(folder, name)
     hu = np.stack([volume.hu[z, :, :] for z in range(volume.hu.shape[0])])
     hu = hu.repeat(2, 2).repeat(2, 1).repeat(2, 0)
-    save_volume(replace(volume, hu=hu, scanned=volume.scanned.repeat(2)), folder, uid)
+    save_volume(replace(volume, hu=hu, scanned=volume.scanned.repeat(2)), folder, name)
 
 
 def _add_studies(service: Service, numbers: range) -> None:

@@ -132,7 +132,7 @@ def add_report(site, study_id, status="analyzed", with_volumes=True, **options):
         result, volumes = write_result(folder, study.study_uid, status, **options)
         for series, volume in zip(result.series, volumes, strict=True):
             if with_volumes:
-                save_volume(volume, volume_folder(data_dir, report), series.series_uid)
+                save_volume(volume, volume_folder(data_dir, report), series.stack_id)
         report.model_version, report.mark_count = result.model.version, len(result.findings)
         report.message = " ".join(note.message for note in result.notes)
         report.largest_mm = 10 if result.findings else None

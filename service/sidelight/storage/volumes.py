@@ -82,5 +82,5 @@ def _bricks(slab: NDArray[np.int16]) -> NDArray[np.int16]:
 
 
 def _path(folder: Path, name: str) -> Path:
-    # The name is a UID from outside, so it never becomes a path as it is.
+    # The name is the caller's, so it never becomes a path as it is.
     return folder / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.volume"

@@ -71,7 +71,7 @@ class Analyst:
         for series in StudyResult.read(Path(report_folder)).series:
             if series.status.examined:
                 volume = load_series(_paths(files), series.stack_id)
-                save_volume(volume, Path(folder), series.series_uid)
+                save_volume(volume, Path(folder), series.stack_id)
                 del volume
 
     def _model(self) -> Model:

@@ -100,6 +100,12 @@ def test_marks_outlive_a_purge(site):
     assert not api.get(f"{report}/layout").json["preparing"]
 
 
+def test_two_positions_in_one_series_each_show_their_own_images(site):
+    add_report(site, add_study(site), series_uid="2.25.1.1")
+    supine, prone = (site.api().get(f"/api/v1/reports/1/series/{n}/axial/30.png") for n in (0, 1))
+    assert not np.array_equal(pixels(supine), pixels(prone))
+
+
 @pytest.mark.parametrize(
     "path",
     [

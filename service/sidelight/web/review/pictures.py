@@ -77,7 +77,7 @@ def _source(url: str, volume: Volume | None, series: SeriesResult) -> dict[str, 
 
 
 def _whole_series(report: Report, series: SeriesResult) -> Volume | None:
-    return open_volume(volume_folder(current().settings.data_dir, report), series.series_uid)
+    return open_volume(volume_folder(current().settings.data_dir, report), series.stack_id)
 
 
 def _open(report_id: int) -> tuple[Report, Path, StudyResult]:
