@@ -40,8 +40,8 @@ RECIPE = Recipe(
         "neither way.",
     ],
     evidence=(
-        "It learned from simulated polyps, in simulated patients and implanted in two real colons, "
-        "and has not been validated on patients. The sealed test set holds simulated patients only."
+        "The model learned from simulated polyps and has not been validated on patients. Its "
+        "figures come from simulated patients, and from polyps implanted in two real colons."
     ),
     credit=(
         "Real colons: patient 0518 of TCIA's CT COLONOGRAPHY (ACRIN 6664; Smith et al. 2015, "
