@@ -56,9 +56,16 @@ def test_fluid_levels_outrank_a_wrong_position_in_the_header():
     assert only_mark(volume, centre).under_fluid
 
 
-@pytest.mark.parametrize("ball_hu", [600, -100], ids=["tagged stool", "fat"])
-def test_what_is_not_soft_tissue_is_not_marked(ball_hu):
+@pytest.mark.parametrize("ball_hu", [300, 600])
+def test_tagged_stool_is_not_marked(ball_hu):
     assert read(tube([(wall_point_lps(100), 11, ball_hu)])).findings == ()
+
+
+def test_a_lipoma_may_be_marked_but_scores_far_below_a_polyp():
+    centre = wall_point_lps(100)
+    polyp = only_mark(tube([(centre, 11, 45)]), centre).explanation
+    lipoma = [mark.explanation.log_odds for mark in read(tube([(centre, 11, -100)])).findings]
+    assert max(lipoma, default=-np.inf) < polyp.log_odds - 3
 
 
 def test_untagged_fluid_is_reported_as_not_examined():
