@@ -242,11 +242,10 @@ def soak_run(folder):
                 for page in ("/studies", f"/studies/{number + 1}"):
                     answer = httpx.get(service.url + page, headers=token, trust_env=False)
                     answer.raise_for_status()
-                yield {
-                    name: (
-                        process.memory_info().rss >> 20,
-                        process.num_threads(),
-                        process.num_fds(),
-                    )
-                    for name, process in family.items()
-                }
+                yield {name: _usage(process) for name, process in family.items()}
+
+
+def _usage(process):
+    """Without the pages of mapped files, which the system may take back and so hide a leak."""
+    memory = process.memory_info()
+    return (memory.rss - memory.shared) >> 20, process.num_threads(), process.num_fds()
