@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import os
-import uuid
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from sidelight.disk import replace_file as replace_file
 from sidelight.errors import UnusableInputError
 from sidelight.inference.card import FORMAT_VERSION, Card
 
@@ -77,20 +76,6 @@ def has_report(folder: Path, card: Card) -> bool:
 
 def damaged(folder: Path, cause: str) -> UnusableInputError:
     return UnusableInputError("bundle_damaged", f"The bundle in {folder} is damaged: {cause}.")
-
-
-def replace_file(path: Path, data: bytes, mode: int = 0o666) -> None:
-    """A reader sees the old content or the new, even after a power cut."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        draft.touch(mode)
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _read_bytes(folder: Path, name: str) -> bytes:

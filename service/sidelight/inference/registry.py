@@ -16,6 +16,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from sidelight.disk import PRIVATE, replace_file
 from sidelight.errors import UnusableInputError
 from sidelight.inference import bundle
 from sidelight.inference.card import SLUG_PATTERN, Card, Slug, Verdict
@@ -24,7 +25,6 @@ from sidelight.inference.model import Model, load_model
 
 SHIPPED = "shipped"  # Stands for whichever bundle came with the running release.
 HISTORY_FILE = "_active.json"
-PRIVATE = 0o600
 REFUSALS = {
     Verdict.UNTESTED: "its sealed test set has not been opened. Run `sidelight-train test` first",
     Verdict.REJECTED: "it was rejected by its validation",
@@ -93,7 +93,7 @@ def install(source: Path, data_dir: Path) -> Card:
             draft = Path(scratch, "new")
             draft.mkdir(mode=0o700)
             for file_name, data in contents.items():
-                bundle.replace_file(draft / file_name, data, PRIVATE)
+                replace_file(draft / file_name, data, PRIVATE)
             if target.exists():
                 target.rename(Path(scratch, "old"))
             draft.rename(target)
@@ -181,4 +181,4 @@ def _history(name: str, data_dir: Path) -> list[str]:
 
 def _write_history(name: str, data_dir: Path, versions: list[str]) -> None:
     content = _History(versions=versions).model_dump_json(indent=2)
-    bundle.replace_file(_home(name, data_dir) / HISTORY_FILE, content.encode(), PRIVATE)
+    replace_file(_home(name, data_dir) / HISTORY_FILE, content.encode(), PRIVATE)

@@ -1,6 +1,5 @@
 """Reading one table, and its inventory, by a recipe."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sidelight.colon.catalogue import FEATURES as COLON_FEATURES
+from sidelight.disk import file_sha256
 from sidelight.errors import UnusableInputError
 from sidelight.inference.feature import Feature
 from sidelight.tables import find_column, read_table, require_column, to_numbers
@@ -194,8 +194,3 @@ def _read_amounts(cells: pd.Series | None, zero_allowed: bool) -> np.ndarray | N
     allowed, wording = (values >= 0, "0 or more") if zero_allowed else (values > 0, "above 0")
     refuse_where(~allowed, cells, "{value!r} must be a number, " + wording + ".")
     return values
-
-
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

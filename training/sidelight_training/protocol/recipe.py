@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
+from sidelight.disk import replace_file
 from sidelight.errors import UnusableInputError
-from sidelight.inference.bundle import replace_file
 from sidelight.inference.card import Slug
 from sidelight_training.classifiers.design import Design
 

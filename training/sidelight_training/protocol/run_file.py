@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
+from sidelight.disk import replace_file
 from sidelight.errors import UnusableInputError
-from sidelight.inference.bundle import replace_file
 from sidelight_training.protocol.recipe import Recipe
 from sidelight_training.protocol.sealing import Sources
 

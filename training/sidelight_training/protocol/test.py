@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from sidelight.disk import file_sha256
 from sidelight.errors import UnusableInputError
 from sidelight.inference.bundle import update_card
 from sidelight.inference.card import Card
 from sidelight.inference.model import Model, load_model
-from sidelight_training.protocol.cohort import file_sha256
 from sidelight_training.protocol.ledger import Ledger
 from sidelight_training.protocol.method import method_of
 from sidelight_training.protocol.recipe import Criteria, Recipe

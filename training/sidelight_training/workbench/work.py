@@ -13,8 +13,8 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
+from sidelight.disk import replace_file
 from sidelight.errors import UnusableInputError
-from sidelight.inference.bundle import replace_file
 from sidelight_training.protocol.recipe import Recipe
 from sidelight_training.workbench.choices import NamedRows, View
 from sidelight_training.workbench.table import Table
