@@ -10,7 +10,7 @@ from sidelight.colon.findings import Distension
 from sidelight.colon.reading import measure_view, read_view
 from sidelight.imaging.volume import Position, Volume
 from sidelight.inference.registry import active_model
-from tests.support.tubes import tube, wall_point_lps
+from tests.support.tubes import MIDDLE_MM, tube, wall_point_lps
 
 
 def read(volume):
@@ -74,6 +74,16 @@ def test_untagged_fluid_is_reported_as_not_examined():
     assert flooded.length_mm > 50
     assert "colon_untagged_fluid" in [note.code for note in reading.notes]
     assert "untagged_fluid" not in [s.reason for s in read(tube()).unexamined]
+
+
+@pytest.mark.parametrize(("ring_hu", "reported"), [(45, True), (-90, False)])
+def test_a_mass_that_encircles_the_colon_is_reported_and_a_mere_waist_is_not(ring_hu, reported):
+    volume = tube()
+    z, y, x = np.ix_(*(np.arange(size) * 0.8 for size in volume.hu.shape))
+    from_axis = np.hypot(y - MIDDLE_MM, x - MIDDLE_MM)
+    volume.hu[(np.abs(z - 45) < 15) & (from_axis > 7) & (from_axis < 25)] = ring_hu
+    notes = [note.code for note in read(volume).notes]
+    assert ("colon_stricture" in notes) is reported
 
 
 def test_missing_slices_get_no_mark_and_are_named():

@@ -23,6 +23,7 @@ _CAUSES = {
     "collapsed": "collapsed",
     "untagged_fluid": "partly under untagged fluid",
     "outside_scan": "outside the scan",
+    "stricture": "narrow with a thick wall, as in spasm or a mass that encircles it",
 }
 
 
@@ -90,7 +91,9 @@ def _segment_starts(
     return starts, len(stations) * STEP_MM > SHORTEST_COLON_MM
 
 
-def unexamined_stretches(volume: Volume, course: Course, pools_mm: list[Floats]) -> list[Stretch]:
+def unexamined_stretches(
+    volume: Volume, course: Course, pools_mm: list[Floats], stricture: Mask
+) -> list[Stretch]:
     """`pools_mm` holds the surface points of each untagged pool."""
     narrow = course.radius_mm < COLLAPSED_RADIUS_MM
     outside = ~is_scanned(volume, course.line_mm)
@@ -116,7 +119,8 @@ def unexamined_stretches(volume: Volume, course: Course, pools_mm: list[Floats])
     causes = (
         ("outside_scan", outside, 0),
         ("untagged_fluid", flooded & ~outside, SHORTEST_STRETCH_MM),
-        ("collapsed", narrow & ~outside & ~flooded, SHORTEST_STRETCH_MM),
+        ("stricture", stricture & ~outside, 0),
+        ("collapsed", narrow & ~outside & ~flooded & ~stricture, SHORTEST_STRETCH_MM),
     )
     found = [
         (run.start, stretch(reason, run))

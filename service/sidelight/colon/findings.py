@@ -51,7 +51,7 @@ class Finding:
 class Stretch:
     """A length of colon that was not examined. A length of 0 is an end that was not reached."""
 
-    reason: str  # "collapsed", "untagged_fluid" or "outside_scan"
+    reason: str  # "collapsed", "stricture", "untagged_fluid" or "outside_scan"
     start_lps_mm: Point
     end_lps_mm: Point
     length_mm: float

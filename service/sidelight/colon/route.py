@@ -12,7 +12,7 @@ LONGEST_LINK_MM = 220
 BEAM = 24
 COLON_RADIUS_MM, SMALLEST_RADIUS_MM = 13, 5
 STRAY_COLON_RADIUS_MM = 10
-LONGEST_STOMACH_MM = 300
+LONGEST_STOMACH_MM, LONGEST_STOMACH_RADII = 300, 16  # A slimmer piece is transverse colon.
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ def _upper_crossing_mm(piece: Piece, middle_mm: float) -> float:
 def _may_be_stomach(piece: Piece, midline_mm: float, highest_mm: float) -> bool:
     z_mm, _, x_mm = piece.line_mm.mean(0)
     central = -40 < x_mm - midline_mm < 75
-    return central and highest_mm - z_mm < 110 and piece.length_mm < LONGEST_STOMACH_MM
+    longest_mm = min(LONGEST_STOMACH_MM, LONGEST_STOMACH_RADII * piece.radius_mm.max())
+    return central and highest_mm - z_mm < 110 and piece.length_mm < longest_mm
 
 
 def _link_costs(volume: Volume, ends_mm: Floats) -> Floats:

@@ -82,4 +82,4 @@ def test_a_patients_model_owes_nothing_to_that_patient(tmp_path):
 
 def test_fresh_seeds_are_none_that_training_used():
     used = max(*SIMULATED_SEEDS, 1000 * (len(REAL_SCANS) + 1))
-    assert next(fresh_seeds(active_model("colon", None))) > used
+    assert next(fresh_seeds(active_model("colon", None), "")) > used

@@ -1,6 +1,5 @@
 """Judges whole readings, marks and all, on polyps that were drawn after the model was frozen."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
@@ -16,6 +15,7 @@ from sidelight.imaging.volume import Volume
 from sidelight.inference.card import Card, describe_feature
 from sidelight.inference.model import Model
 from sidelight_training.classifiers.export import to_onnx
+from sidelight_training.colon.building import digest
 from sidelight_training.colon.labelling import KnownScan, Row, match
 from sidelight_training.colon.real_colons import IMPLANTS_A_ROUND, RealScan
 from sidelight_training.colon.synthetic import implanted_scan, simulated_scans
@@ -68,10 +68,9 @@ class Tally:
                 )
 
 
-def fresh_seeds(model: Model) -> Iterator[int]:
-    """Seeds that follow from the frozen graph, so that nobody knew them before it was frozen."""
-    checksum = model.card.checksums["model.onnx"]
-    first = int(hashlib.sha256(checksum.encode()).hexdigest()[:8], 16) + 1_000_000
+def fresh_seeds(model: Model, table_sha256: str) -> Iterator[int]:
+    """Seeds that nobody knew until the graph, and the code that measured the table, were final."""
+    first = int(digest(model.card.checksums["model.onnx"], table_sha256)[:8], 16) + 1_000_000
     return iter(range(first, 2 * first))
 
 

@@ -64,15 +64,15 @@ def rebuild(ct: Path, table: Path, out: Path, workers: int) -> None:
 def evaluate(ct: Path, table: Path, bundle: Path, rounds: int, simulated: int) -> None:
     """Read fresh implants with models that saw nothing of their patient, and fresh phantoms."""
     frozen = load_model(bundle)
-    seeds = evaluation.fresh_seeds(frozen)
-    training = seal_table(Sources(table, ledger=bundle / LEDGER_FILE), RECIPE).training
+    sealed = seal_table(Sources(table, ledger=bundle / LEDGER_FILE), RECIPE)
+    seeds = evaluation.fresh_seeds(frozen, sealed.provenance["sha256"]["table"])
     real = {scan.patient: evaluation.Tally(implanted=True) for scan in REAL_SCANS}
     phantoms, pairs_right = evaluation.Tally(implanted=False), []
     with terminal.progress_bars() as progress:
         for done, (patient, tally) in enumerate(real.items()):
             progress("Real colons", done, len(real))
             with sharing_cores():
-                model = evaluation.model_without(patient, training, RECIPE)
+                model = evaluation.model_without(patient, sealed.training, RECIPE)
             scans = [scan for scan in REAL_SCANS if scan.patient == patient]
             for scan in scans:
                 own_seeds = list(islice(seeds, -(-rounds // len(scans))))
