@@ -91,10 +91,14 @@ class Study(Base):
     reports: Mapped[list["Report"]] = relationship(back_populates="study", order_by="Report.id")
 
     @property
+    def standing_reports(self) -> list["Report"]:
+        """Issued and not withdrawn, oldest first."""
+        return [report for report in self.reports if report.issued_at and not report.withdrawn_at]
+
+    @property
     def current_report(self) -> "Report | None":
-        """The newest issued report that was not withdrawn."""
-        issued = [report for report in self.reports if report.issued_at and not report.withdrawn_at]
-        return issued[-1] if issued else None
+        standing = self.standing_reports
+        return standing[-1] if standing else None
 
 
 class Instance(Base):

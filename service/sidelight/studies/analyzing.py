@@ -164,7 +164,7 @@ class AnalysisJobs:
     def _draft(self, study: Study, instances: list[Instance], job_id: str) -> None:
         root = files.reports_folder(self._settings.data_dir, study.study_uid)
         folder = root / files.new_name()
-        earlier = [r for r in study.reports if r.issued_at and not r.withdrawn_at and r.objects]
+        earlier = [report for report in study.standing_reports if report.objects]
         arguments = {
             "files": self._paths(study, instances),
             "folder": folder,

@@ -107,7 +107,7 @@ def _advance(
 
 def _was_examined(study: Study) -> bool:
     """By any report that stands, even if a later analysis failed."""
-    return any(r.examined and r.issued_at and not r.withdrawn_at for r in study.reports)
+    return any(report.examined for report in study.standing_reports)
 
 
 def _has(session: Session, study: Study, condition: ColumnElement[bool]) -> bool:

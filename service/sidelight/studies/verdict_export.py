@@ -54,8 +54,7 @@ def _judged_studies(session: Session) -> Iterator[tuple[Study, Report]]:
         .where(Study.id.in_(judged), Study.state.not_in([StudyState.HELD, StudyState.WITHDRAWN]))
         .options(selectinload(Study.reports))
     ):
-        standing = [r for r in study.reports if r.issued_at and not r.withdrawn_at]
-        if good := [report for report in standing if report.examined]:
+        if good := [report for report in study.standing_reports if report.examined]:
             yield study, good[-1]
 
 
