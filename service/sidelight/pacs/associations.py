@@ -10,13 +10,12 @@ from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import AE, _config, build_context, evt
 from pynetdicom.association import Association
 
-from sidelight import __version__
 from sidelight.errors import TemporaryError
 from sidelight.pacs.sockets import acknowledge_at_once
 from sidelight.pacs.tls import client_context
+from sidelight.reports.encoding import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION_NAME
 from sidelight.settings import Destination, DicomSettings
 
-IMPLEMENTATION_CLASS_UID = "2.25.508780175968261498029519185777771082"
 VERIFICATION = UID("1.2.840.10008.1.1")
 FIND = UID("1.2.840.10008.5.1.4.1.2.2.1")  # Both of the Study Root model.
 MOVE = UID("1.2.840.10008.5.1.4.1.2.2.2")
@@ -42,7 +41,7 @@ class _Answers(queue.Queue[Any]):
 def application_entity(ae_title: str, timeout_seconds: float) -> AE:
     entity = AE(ae_title)
     entity.implementation_class_uid = IMPLEMENTATION_CLASS_UID
-    entity.implementation_version_name = f"SIDELIGHT_{__version__}"[:16]
+    entity.implementation_version_name = IMPLEMENTATION_VERSION_NAME
     entity.maximum_pdu_size = 2**20
     entity.connection_timeout = min(_CONNECT_SECONDS, timeout_seconds)
     entity.acse_timeout = entity.dimse_timeout = entity.network_timeout = timeout_seconds

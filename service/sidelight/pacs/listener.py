@@ -27,10 +27,11 @@ from pynetdicom.sop_class import uid_to_service_class
 from sidelight.errors import TemporaryError, UnusableInputError
 from sidelight.imaging.headers import CT_CLASSES
 from sidelight.imaging.pixels import READABLE_SYNTAXES
-from sidelight.pacs.associations import IMPLEMENTATION_CLASS_UID, VERIFICATION, application_entity
+from sidelight.pacs.associations import VERIFICATION, application_entity
 from sidelight.pacs.sockets import LimitedServer
 from sidelight.pacs.tls import server_context
 from sidelight.rates import RateLimiter
+from sidelight.reports.encoding import IMPLEMENTATION_CLASS_UID
 from sidelight.settings import DicomSettings
 
 REFUSALS_RECORDED_PER_MINUTE = 60  # For one address. A stranger must not fill the disk with them.

@@ -4,7 +4,6 @@ The service may run meanwhile. The database is copied first, and a stored file n
 the only files that a backup can lack are those deleted since; restoring marks them as gone.
 """
 
-import hashlib
 import os
 import shutil
 import sqlite3
@@ -21,8 +20,8 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from sidelight import __version__
+from sidelight.disk import file_sha256, replace_file
 from sidelight.errors import TemporaryError, UnusableInputError
-from sidelight.inference.bundle import replace_file
 from sidelight.settings import Settings
 from sidelight.storage.base import utc_now
 from sidelight.storage.database import SQLITE_FILE, Database, connect, open_database, unreachable
@@ -63,7 +62,7 @@ def back_up(settings: Settings, database: Database, target: Path) -> Manifest:
         with suppress(FileNotFoundError):  # Purged since it was listed.
             _copy(settings.data_dir / name, target / name)
             names.append(name)
-    checksums = {name: _checksum(target / name) for name in names}
+    checksums = {name: file_sha256(target / name) for name in names}
     manifest = Manifest.model_validate(
         {"created": utc_now(), "database": kind, "sha256": checksums}
     )
@@ -120,7 +119,7 @@ def _verified(source: Path) -> Manifest:
     for name in {*manifest.sha256, _SNAPSHOTS[manifest.database]}:
         inside = not Path(name).is_absolute() and ".." not in Path(name).parts
         path = source / name
-        if not (inside and path.is_file() and _checksum(path) == manifest.sha256.get(name)):
+        if not (inside and path.is_file() and file_sha256(path) == manifest.sha256.get(name)):
             raise UnusableInputError("bad_backup", f"The backup's {name} is missing or damaged.")
     return manifest
 
@@ -166,11 +165,6 @@ def _copy(source: Path, target: Path) -> None:
         with target.open("wb") as copy:
             shutil.copyfileobj(original, copy)
     sync(target)
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _run_postgres(program: str, engine: Engine, *arguments: str) -> None:
