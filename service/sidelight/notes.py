@@ -11,3 +11,7 @@ class Note:
 
     code: str
     message: str
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -14,12 +14,12 @@ from sidelight.analysis.outcome import described_as_colonography, judge
 from sidelight.analysis.positions import PositionReading, read_position
 from sidelight.analysis.scan import StackReading, describe_instance, describe_stack, read_stack
 from sidelight.errors import UnusableInputError
-from sidelight.imaging.grouping import counted, ct_instances
+from sidelight.imaging.grouping import ct_instances
 from sidelight.imaging.headers import CT_CLASSES, Files, Instance, read_files
 from sidelight.imaging.selection import Scan, Selection, select_scans
 from sidelight.imaging.stack import Stack
 from sidelight.inference.model import Model
-from sidelight.notes import Note
+from sidelight.notes import Note, counted
 from sidelight.reports.document import Source, display_identity, read_identity
 from sidelight.reports.folder import Pixels, arrays_file, write_folder
 from sidelight.reports.result import (

@@ -82,7 +82,7 @@ def in_parallel(work: Callable[..., None], count: int, *arguments: Any) -> None:
 
 
 @kernel
-def trilinear(values: NDArray[np.int16], z: float, y: float, x: float) -> float:
+def trilinear(values: NDArray[Any], z: float, y: float, x: float) -> float:
     depth, rows, columns = values.shape
     z = min(max(z, 0.0), depth - 1.001)
     y = min(max(y, 0.0), rows - 1.001)

@@ -16,11 +16,10 @@ import click
 
 from sidelight.analysis.study import Progress, analyze_study, warm_up, write_failure
 from sidelight.errors import UnusableInputError
-from sidelight.imaging.grouping import counted
 from sidelight.imaging.headers import Files, files_under, read_files, split_by_study
 from sidelight.inference.model import Model, load_model
 from sidelight.inference.registry import active_model
-from sidelight.notes import Note
+from sidelight.notes import Note, counted
 from sidelight.printing import print_table
 from sidelight.reports import wording
 from sidelight.reports.result import Status, StudyResult

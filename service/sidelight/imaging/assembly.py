@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelight.errors import UnusableInputError
-from sidelight.imaging.grouping import MIN_SLICES, counted, ct_instances
+from sidelight.imaging.grouping import MIN_SLICES, ct_instances
 from sidelight.imaging.headers import read_files
 from sidelight.imaging.orientation import Lattice, check_size
 from sidelight.imaging.pixels import read_frames, rescale
@@ -17,7 +17,7 @@ from sidelight.imaging.selection import select_scans
 from sidelight.imaging.spacing import Grid, Hole, fill_planes, find_holes, lay_grid
 from sidelight.imaging.stack import Stack
 from sidelight.imaging.volume import Volume
-from sidelight.notes import Note
+from sidelight.notes import Note, counted
 
 THIN_MM = 3.0
 MAX_MATRIX = 2048

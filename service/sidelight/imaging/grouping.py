@@ -16,7 +16,7 @@ from pydicom.uid import (
 from sidelight.errors import UnusableInputError
 from sidelight.imaging.headers import CT_CLASSES, Frame, Instance
 from sidelight.imaging.stack import SAME_PLACE_MM, Stack, has_geometry, series_name
-from sidelight.notes import Note
+from sidelight.notes import Note, counted
 
 COSINE_TOLERANCE = 0.002
 SPACING_TOLERANCE = 0.001
@@ -35,10 +35,6 @@ _TELLS_ACQUISITIONS_APART = (
     "ImageType",
     "AcquisitionTime",
 )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def ct_instances(instances: Iterable[Instance]) -> list[Instance]:

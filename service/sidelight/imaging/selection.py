@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sidelight.errors import UnusableInputError
-from sidelight.imaging.grouping import MIN_SLICES, counted, ct_instances, find_stacks
+from sidelight.imaging.grouping import MIN_SLICES, ct_instances, find_stacks
 from sidelight.imaging.headers import Instance, read_files
 from sidelight.imaging.stack import Stack
 from sidelight.imaging.volume import Position
-from sidelight.notes import Note
+from sidelight.notes import Note, counted
 
 MAX_TILT_DEGREES = 35
 FULL_COVERAGE = 0.8

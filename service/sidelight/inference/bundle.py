@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from sidelight.disk import replace_file as replace_file
+from sidelight.disk import replace_file
 from sidelight.errors import UnusableInputError
 from sidelight.inference.card import FORMAT_VERSION, Card
 

@@ -1,7 +1,8 @@
 from sidelight.inference.registry import active_model
 from sidelight_training.prostate.cohorts import read_cohort
-from sidelight_training.prostate.preparation import LEDGER_FILE, write_tables
+from sidelight_training.prostate.preparation import write_tables
 from sidelight_training.protocol.ledger import Ledger
+from sidelight_training.protocol.run_file import LEDGER_FILE
 from tests.support.prostate import in_cleveland_format, simulate_cohort
 
 

@@ -23,9 +23,9 @@ from PIL import Image
 from scipy import ndimage
 
 from sidelight.colon.reading import measure_view
+from sidelight.disk import replace_file
 from sidelight.errors import TemporaryError, UnusableInputError
 from sidelight.imaging.volume import Point, Volume
-from sidelight.inference.bundle import replace_file
 from sidelight.tables import write_csv
 from sidelight_training.colon.labelling import (
     CANDIDATE_COLUMNS,

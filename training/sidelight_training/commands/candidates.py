@@ -11,8 +11,7 @@ import pandas as pd
 import psutil
 
 from sidelight.errors import UnusableInputError
-from sidelight.imaging.grouping import counted
-from sidelight.notes import RESEARCH_NOTICE
+from sidelight.notes import RESEARCH_NOTICE, counted
 from sidelight_training.colon.archive import find_patients
 from sidelight_training.colon.building import Built, as_csv, build_table, save_csv
 from sidelight_training.colon.polyp_list import ListedPolyp, read_patient_list, read_polyp_list

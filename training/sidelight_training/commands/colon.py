@@ -16,6 +16,7 @@ from sidelight_training.colon.rebuild import RECIPE, make_table, shipped_jobs
 from sidelight_training.protocol import terminal
 from sidelight_training.protocol.fit import fit
 from sidelight_training.protocol.folds import sharing_cores
+from sidelight_training.protocol.run_file import LEDGER_FILE
 from sidelight_training.protocol.sealing import Sources, seal_table
 from sidelight_training.protocol.test import restore_test
 
@@ -28,7 +29,6 @@ TABLE = click.option(
     show_default=True,
     help="The candidate table. Finished scans beside it are reused.",
 )
-LEDGER_FILE = "ledger.jsonl"
 
 
 @click.group(epilog=RESEARCH_NOTICE)

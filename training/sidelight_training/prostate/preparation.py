@@ -12,9 +12,9 @@ from sidelight_training.prostate.cohorts import HORIZON_MONTHS, Cohort
 from sidelight_training.prostate.public_cohorts import MONTHS, PATIENT, RECURRENCE
 from sidelight_training.protocol.ledger import ledger_folder
 from sidelight_training.protocol.recipe import Recipe
+from sidelight_training.protocol.run_file import LEDGER_FILE
 from sidelight_training.protocol.sealing import Sources
 
-LEDGER_FILE = "ledger.jsonl"
 INCLUSION_RULE = (
     "A primary tumour, a first prostatectomy and no treatment before it (a site's own table is "
     "taken to hold only such men), with known outcome, age, PSA, Gleason score and stage, as far "

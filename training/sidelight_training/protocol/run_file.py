@@ -10,6 +10,7 @@ from sidelight.errors import UnusableInputError
 from sidelight_training.protocol.recipe import Recipe
 from sidelight_training.protocol.sealing import Sources
 
+LEDGER_FILE = "ledger.jsonl"  # Of a shipped bundle.
 RUN_FILE = "run.json"
 RECIPE_FILE = "recipe.json"
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
+from sidelight.colon.grid import trilinear
 from sidelight.compiled import kernel
 from sidelight.imaging.volume import Point, Position, Volume
 
@@ -135,19 +136,6 @@ def _room_mm(
 
 
 @kernel
-def _sample(field: NDArray[np.float32], z: float, y: float, x: float) -> float:
-    k = min(max(int(z), 0), field.shape[0] - 2)
-    j = min(max(int(y), 0), field.shape[1] - 2)
-    i = min(max(int(x), 0), field.shape[2] - 2)
-    w, v, u = z - k, y - j, x - i
-    a = field[k, j, i] * (1 - u) + field[k, j, i + 1] * u
-    b = field[k, j + 1, i] * (1 - u) + field[k, j + 1, i + 1] * u
-    c = field[k + 1, j, i] * (1 - u) + field[k + 1, j, i + 1] * u
-    d = field[k + 1, j + 1, i] * (1 - u) + field[k + 1, j + 1, i + 1] * u
-    return (a * (1 - v) + b * v) * (1 - w) + (c * (1 - v) + d * v) * w
-
-
-@kernel
 def _wall_mm(field: NDArray[np.float32], start: Point, per_mm: Point) -> float:
     """How far a ray runs to the first wall after the lumen; negative if it leaves the cube."""
     depth_mm, step_mm, was_open = 0.0, STEP_MM, False
@@ -164,9 +152,9 @@ def _wall_mm(field: NDArray[np.float32], start: Point, per_mm: Point) -> float:
         if field[int(z + 0.5), int(y + 0.5), int(x + 0.5)] > 0.93:  # Well clear of the wall.
             was_open, step_mm = True, STEP_MM
         else:
-            here = _sample(field, z, y, x)
+            here = trilinear(field, z, y, x)
             if here < WALL_LEVEL and was_open:
-                before = _sample(
+                before = trilinear(
                     field, z - per_mm[0] * step_mm, y - per_mm[1] * step_mm, x - per_mm[2] * step_mm
                 )
                 past = WALL_LEVEL - here
@@ -204,9 +192,9 @@ def _cast(
             z = start[0] + per_mm[0] * depth_mm
             y = start[1] + per_mm[1] * depth_mm
             x = start[2] + per_mm[2] * depth_mm
-            nz = (_sample(field, z - 0.7, y, x) - _sample(field, z + 0.7, y, x)) / spacing[0]
-            ny = (_sample(field, z, y - 0.7, x) - _sample(field, z, y + 0.7, x)) / spacing[1]
-            nx = (_sample(field, z, y, x - 0.7) - _sample(field, z, y, x + 0.7)) / spacing[2]
+            nz = (trilinear(field, z - 0.7, y, x) - trilinear(field, z + 0.7, y, x)) / spacing[0]
+            ny = (trilinear(field, z, y - 0.7, x) - trilinear(field, z, y + 0.7, x)) / spacing[1]
+            nx = (trilinear(field, z, y, x - 0.7) - trilinear(field, z, y, x + 0.7)) / spacing[2]
             steepness = math.sqrt(nz * nz + ny * ny + nx * nx) + 1e-9
             facing = max((nz * dz + ny * dy + nx * dx) / steepness, 0.0)
             lamp = 1.3 / (1 + 0.4 * (depth_mm / (focus_mm + 4)) ** 2)
