@@ -16,7 +16,7 @@ AREAS = ("analysis", "service", "web", "review", "risk", "training", "workbench"
 def _line(row: Row) -> str:
     beside = ""
     if row.theirs is not None:
-        beside = f"{row.peer}: {row.theirs:.3g} {row.unit} (ratio {row.theirs / row.ours:.1f})"
+        beside = f"{row.peer}: {row.theirs:.3g} {row.unit} (ratio {row.theirs / row.ours:.3g})"
     return f"| {row.work} | {row.ours:.3g} {row.unit} | {beside} | {row.target} |"
 
 

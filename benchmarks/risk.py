@@ -20,7 +20,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         table = scratch / f"{count}.csv"
         men[:count].to_csv(table, index=False)
         taken = seconds(partial(_score, table), repeats=5 if count == 1 else 1)
-        yield Row(f"`sidelight risk`, {count:,} rows of CSV, whole process", taken, target=target)
+        yield Row(f"`sidelight risk` on a CSV of {count:,}, whole process", taken, target=target)
     men[:100_000].to_excel(scratch / "men.xlsx", index=False)
     yield Row(
         "`sidelight risk`, 100,000 rows of XLSX", seconds(partial(_score, scratch / "men.xlsx"))

@@ -81,7 +81,9 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield from _starting(scratch / "start")
     pair = uncompressed_pair(scratch / "pair")
     series = [file for file in pair if file.parent.name == "prone"]
-    yield _receiving(scratch / "one", f"Receiving a slice, in a series of {len(series)}", series)
+    work = f"Receiving a slice, in a series of {len(series)}; the median ratio of five"
+    tries = [_receiving(scratch / f"try-{number}", work, series) for number in range(5)]
+    yield sorted(tries, key=lambda row: row.theirs / row.ours)[2]
     yield _receiving(
         scratch / "nagle", "The same from storescu as installed (Nagle on)", series[:50], False
     )

@@ -1,5 +1,6 @@
 """The running service: its listener, its worker and its web, or whichever of them are asked for."""
 
+import gc
 import logging
 import os
 from collections.abc import Collection
@@ -45,6 +46,8 @@ class RunningService:
             stack.callback(self.database.close)
             self._start(stack)
             self._stack = stack.pop_all()
+        gc.collect()
+        gc.freeze()  # Or each full collection would walk the libraries' objects, and stall a page.
         self._started = True
         log.info("ready", extra={"dicom_port": self.dicom_port, "web": self.web_url})
         return self

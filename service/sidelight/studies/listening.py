@@ -1,5 +1,6 @@
 """The listener's process. Apart from the web, many senders at once can't slow a page down."""
 
+import gc
 from functools import partial
 
 from sidelight.pacs.listener import Listener
@@ -18,6 +19,7 @@ class Listening:
     def start(self) -> int:
         store = partial(receive_instance, self._settings, self._database)
         self._listener = Listener(self._settings.dicom, store, self._audit)
+        gc.freeze()  # A full collection of the libraries' objects would stall every sender.
         self._listener.start()
         return self._listener.port
 
