@@ -69,6 +69,16 @@ def test_a_collapsed_stretch_is_not_examined(study):
     assert 40 < stretch.length_mm < 130
 
 
+def test_colon_that_the_field_of_view_cuts_is_outside_the_scan(study):
+    view = study.views[0]
+    line_mm = view.centreline_lps_mm
+    z, _, x = view.volume.to_index_zyx(line_mm[len(line_mm) * 2 // 5]).astype(int)
+    hu = view.volume.hu.copy()
+    hu[z - 20 : z + 20, :, x:] = -1024
+    reading = read(replace(view.volume, hu=hu))
+    assert {stretch.reason for stretch in reading.unexamined} == {"outside_scan"}
+
+
 def test_a_scan_that_stops_short_of_the_rectum_says_so_and_gives_no_distances(study):
     volume = study.views[0].volume
     cut = len(volume.hu) // 2

@@ -8,6 +8,8 @@ import numpy as np
 from sidelight.colon.centreline import STEP_MM, Piece
 from sidelight.colon.findings import Segment, Stretch
 from sidelight.colon.grid import Floats, Integers, Mask, is_scanned, to_lps_mm
+from sidelight.colon.overview import Overview
+from sidelight.colon.strictures import strictures
 from sidelight.imaging.volume import Point, Volume, as_point
 from sidelight.notes import Note
 
@@ -92,9 +94,10 @@ def _segment_starts(
 
 
 def unexamined_stretches(
-    volume: Volume, course: Course, pools_mm: list[Floats], stricture: Mask
+    volume: Volume, overview: Overview, course: Course, pools_mm: list[Floats]
 ) -> list[Stretch]:
     """`pools_mm` holds the surface points of each untagged pool."""
+    stricture = strictures(overview.grid, course.line_mm, course.radius_mm)
     narrow = course.radius_mm < COLLAPSED_RADIUS_MM
     outside = ~is_scanned(volume, course.line_mm)
     flooded = np.zeros(len(narrow), np.bool_)
@@ -103,7 +106,8 @@ def unexamined_stretches(
         flooded[stations] = True
     # A link between two pieces is put down to the cause that is seen at its ends.
     above, below = (is_scanned(volume, course.line_mm + np.array([z, 0, 0])) for z in (12, -12))
-    near_edge = ~(above & below)
+    # Colon that the field of view cuts is open to the outside, so the skin does not enclose it.
+    near_edge = ~(above & below & overview.enclosed.ravel()[overview.grid.nearest(course.line_mm)])
     for run in _runs(narrow):
         beside = slice(max(run.start - 10, 0), run.stop + 10)
         if near_edge[run].any():

@@ -16,7 +16,6 @@ from sidelight.colon.marks import choose_marks
 from sidelight.colon.outline import Outlines
 from sidelight.colon.overview import make_overview
 from sidelight.colon.segmentation import Colon, segment_colon
-from sidelight.colon.strictures import strictures
 from sidelight.colon.tube import has_rectal_tube
 from sidelight.colon.wall import cleanse_wall
 from sidelight.imaging.volume import Volume, as_point
@@ -57,8 +56,7 @@ def read_view(volume: Volume, model: Model) -> ViewReading:
         return ViewReading(colon, has_rectal_tube(overview), notes=(_WHY_NOT_READ[colon],))
     candidates, features = _measured_candidates(colon)
     pools_mm = untagged_pools(overview, colon.lumen, colon.tagging.down_zyx)
-    stricture = strictures(overview.grid, colon.course.line_mm, colon.course.radius_mm)
-    unexamined = unexamined_stretches(volume, colon.course, pools_mm, stricture)
+    unexamined = unexamined_stretches(volume, overview, colon.course, pools_mm)
     return ViewReading(
         Distension.DISTENDED,
         has_rectal_tube(overview),

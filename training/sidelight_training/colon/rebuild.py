@@ -40,8 +40,8 @@ RECIPE = Recipe(
         "neither way.",
     ],
     evidence=(
-        "The model learned from simulated polyps and has not been validated on patients. Its "
-        "figures come from simulated patients, and from polyps implanted in two real colons."
+        "The model learned from simulated polyps and has not been validated on patients. It was "
+        "tested on simulated patients; its training also used polyps implanted in two real colons."
     ),
     credit=(
         "Real colons: patient 0518 of TCIA's CT COLONOGRAPHY (ACRIN 6664; Smith et al. 2015, "
