@@ -20,7 +20,8 @@ from sidelight_training.protocol.sealing import Sources, split_table
 from sidelight_training.protocol.verdict import judge
 
 PROBE_ROWS = 16
-PROBE_TOLERANCE = 1e-5
+# As at freezing. Another number of threads alone moves a network's probabilities by 2e-5.
+PROBE_TOLERANCE = 1e-4
 
 
 def open_test(
