@@ -11,6 +11,7 @@ from sidelight.errors import UnusableInputError
 from sidelight.inference.bundle import update_card
 from sidelight.inference.card import Card
 from sidelight.inference.model import Model, load_model
+from sidelight_training.classifiers.export import PROBABILITY_TOLERANCE
 from sidelight_training.protocol.ledger import Ledger
 from sidelight_training.protocol.method import method_of
 from sidelight_training.protocol.recipe import Criteria, Recipe
@@ -20,8 +21,8 @@ from sidelight_training.protocol.sealing import Sources, split_table
 from sidelight_training.protocol.verdict import judge
 
 PROBE_ROWS = 16
-# As at freezing. Another number of threads alone moves a network's probabilities by 2e-5.
-PROBE_TOLERANCE = 1e-4
+# Another number of threads alone moves a network's probabilities by 2e-5.
+PROBE_TOLERANCE = PROBABILITY_TOLERANCE
 
 
 def open_test(
