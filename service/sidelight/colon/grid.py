@@ -74,6 +74,13 @@ def unit(vectors: Floats) -> Floats:
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
 
 
+def spokes_around(axis: Floats, azimuths: Floats) -> Floats:
+    """For each unit axis, a direction square to it at each azimuth."""
+    first = unit(np.cross(axis, np.eye(3)[np.abs(axis).argmin(1)]))[:, None]
+    second = np.cross(axis[:, None], first)
+    return np.cos(azimuths)[:, None] * first + np.sin(azimuths)[:, None] * second
+
+
 def in_parallel(work: Callable[..., None], count: int, *arguments: Any) -> None:
     """Share `work(first, end, *arguments)` over threads. Parts must write to separate places."""
     bounds = np.linspace(0, count, 4 * THREADS + 1).astype(int).tolist()

@@ -10,7 +10,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelight.colon.grid import Floats, Grid, Integers, Mask, in_parallel, trilinear, unit
+from sidelight.colon.grid import (
+    Floats,
+    Grid,
+    Integers,
+    Mask,
+    in_parallel,
+    spokes_around,
+    trilinear,
+    unit,
+)
 from sidelight.colon.wall import SURFACE
 from sidelight.compiled import kernel
 
@@ -124,9 +133,7 @@ def opposite_sum(by_rib: Floats) -> Floats:
 
 def trace_outlines(surface: Grid, near_top_mm: Floats, axis: Floats, step_mm: Floats) -> Outlines:
     top_mm = _surface_along(surface, near_top_mm, axis, step_mm)
-    first = unit(np.cross(axis, np.eye(3)[np.abs(axis).argmin(1)]))[:, None]
-    second = np.cross(axis[:, None], first)
-    spokes = np.cos(AZIMUTHS)[:, None] * first + np.sin(AZIMUTHS)[:, None] * second
+    spokes = spokes_around(axis, AZIMUTHS)
     profiles = np.empty((3, len(axis), RIBS, STEPS), np.float32)
     rims, has_neck = np.empty((2, len(axis), RIBS)), np.empty((len(axis), RIBS), np.bool_)
     start = (

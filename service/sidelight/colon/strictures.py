@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from sidelight.colon.centreline import STEP_MM
-from sidelight.colon.grid import Floats, Grid, Mask, unit
+from sidelight.colon.grid import Floats, Grid, Mask, spokes_around, unit
 
 WIDEST_RADIUS_MM = 12.0
 WIDER_BESIDE, BESIDE_MM = 1.35, 50
@@ -13,7 +13,7 @@ GAS_HU, TAGGED_HU = -500, 250
 WALL_DEPTHS = np.array([2, 3, 4])  # In steps past the lumen's edge: a wall of 8 mm and more.
 SHARE_OF_RING, SHORTEST_MM = 0.8, 12
 _REACH_MM = np.arange(0, 30, STEP_MM)
-_ANGLES = np.arange(16) * np.pi / 8
+_AZIMUTHS = np.arange(16) * np.pi / 8
 
 
 def strictures(hu: Grid, line_mm: Floats, radius_mm: Floats) -> Mask:
@@ -22,10 +22,7 @@ def strictures(hu: Grid, line_mm: Floats, radius_mm: Floats) -> Mask:
     found = (radius_mm > 0) & (radius_mm < np.minimum(WIDEST_RADIUS_MM, widest_mm / WIDER_BESIDE))
     if not found.any():
         return found
-    heading = unit(np.gradient(line_mm, axis=0))[found]
-    first = unit(np.cross(heading, np.eye(3)[np.abs(heading).argmin(1)]))[:, None]
-    second = np.cross(heading[:, None], first)
-    spokes = np.cos(_ANGLES)[:, None] * first + np.sin(_ANGLES)[:, None] * second
+    spokes = spokes_around(unit(np.gradient(line_mm, axis=0))[found], _AZIMUTHS)
     rays = hu.at(line_mm[found, None, None] + spokes[:, :, None] * _REACH_MM[:, None])
     edge = ((rays > GAS_HU) & (rays < TAGGED_HU)).argmax(-1)[..., None]
     wall = np.take_along_axis(rays, np.minimum(edge + WALL_DEPTHS, len(_REACH_MM) - 1), -1)

@@ -12,7 +12,7 @@ from sidelight.errors import SidelightError
 from sidelight_training.classifiers.calibration import fit_sigmoid
 from sidelight_training.classifiers.catalogue import CLASSIFIERS
 from sidelight_training.classifiers.design import Design
-from sidelight_training.classifiers.folds import deal_patients
+from sidelight_training.classifiers.folds import patient_folds
 from sidelight_training.classifiers.pipeline import ClassifierPipeline
 from sidelight_training.classifiers.preprocessing import Preprocessor
 
@@ -167,7 +167,7 @@ def test_a_wrong_parameter_value_is_named(name, parameters):
 @given(st.lists(st.tuples(st.integers(0, 30), st.booleans()), min_size=1), st.integers(2, 6))
 def test_dealing_keeps_patients_whole_and_shares_out_the_positive_ones(rows, folds):
     patients, labels = (np.array(column) for column in zip(*rows, strict=True))
-    fold = deal_patients(labels, patients, folds, seed=1)
+    fold = patient_folds(patients, labels, folds, seed=1)
     assert all(len(set(fold[patients == patient])) == 1 for patient in patients)
     positives = [len(set(patients[labels & (fold == number)])) for number in range(folds)]
     assert max(positives) - min(positives) <= 1

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
+from sidelight_training.classifiers.folds import patient_folds
 from sidelight_training.protocol.bootstrap import patient_intervals
 from sidelight_training.protocol.classification import default_criteria, validate
 from sidelight_training.protocol.figures import measure
-from sidelight_training.protocol.folds import describe_folds, leave_patients_out, patient_folds
+from sidelight_training.protocol.folds import describe_folds, leave_patients_out
 from sidelight_training.protocol.method import no_progress
 from sidelight_training.protocol.metrics import RankingError, auroc
 from sidelight_training.protocol.nested import nested_estimate, select_in_folds

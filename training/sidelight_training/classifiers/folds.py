@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
-def deal_patients(labels: ArrayLike, groups: ArrayLike, folds: int, seed: int) -> np.ndarray:
+def patient_folds(patients: ArrayLike, labels: ArrayLike, count: int, seed: int) -> np.ndarray:
     """Each row's fold. Patients are shuffled and dealt like cards, the positive ones first.
 
     StratifiedGroupKFold does the like, but takes seconds on thousands of patients.
     """
-    _, patient = np.unique(np.asarray(groups), return_inverse=True)
+    _, patient = np.unique(np.asarray(patients), return_inverse=True)
     positive = np.bincount(patient, weights=np.asarray(labels, dtype=float)) > 0
     order = np.lexsort((np.random.default_rng(seed).random(len(positive)), ~positive))
-    return (np.argsort(order) % folds)[patient]
+    return (np.argsort(order) % count)[patient]

@@ -18,7 +18,7 @@ from sidelight_training.classifiers.base import LogOddsClassifier
 from sidelight_training.classifiers.calibration import fit_sigmoid
 from sidelight_training.classifiers.catalogue import CLASSIFIERS
 from sidelight_training.classifiers.design import Design
-from sidelight_training.classifiers.folds import deal_patients
+from sidelight_training.classifiers.folds import patient_folds
 from sidelight_training.classifiers.lvq import GLVQ, GMLVQ
 from sidelight_training.classifiers.neighbors import vote_log_odds
 from sidelight_training.classifiers.preprocessing import Preprocessor
@@ -86,7 +86,7 @@ class ClassifierPipeline(LogOddsClassifier):
         return self.slope_ * scores + self.intercept_
 
     def _inner_folds(self, labels: np.ndarray, patients: np.ndarray) -> list[np.ndarray]:
-        fold = deal_patients(labels, patients, INNER_FOLDS, self.design.seed)
+        fold = patient_folds(patients, labels, INNER_FOLDS, self.design.seed)
         held_out = [fold == number for number in np.unique(fold)]
         return held_out if all(_both_classes(labels[~held]) for held in held_out) else []
 

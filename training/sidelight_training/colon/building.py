@@ -9,6 +9,7 @@ import io
 import json
 import logging
 import multiprocessing
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -19,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from PIL import Image
 from scipy import ndimage
 
@@ -39,6 +41,7 @@ from sidelight_training.protocol.method import Progress
 
 Job = Callable[[], Iterable[KnownScan]]
 
+BYTES_A_WORKER = 2 * 2**30
 THUMBNAIL_PIXELS = 64
 THUMBNAIL_REACH_MM = 20.0
 THUMBNAIL_WINDOW_HU = (-950, 550)
@@ -91,6 +94,10 @@ def build_table(
         save_csv(inventory, table.with_suffix(".inventory.csv"))
         save_csv(candidates, table)
     return Built(candidates, inventory, refused, reused)
+
+
+def affordable_workers() -> int:
+    return max(min(os.cpu_count() or 1, psutil.virtual_memory().available // BYTES_A_WORKER), 1)
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:

@@ -6,6 +6,7 @@ from itertools import compress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sidelight.colon.catalogue import FEATURES
 from sidelight.colon.findings import Finding
@@ -15,13 +16,14 @@ from sidelight.imaging.volume import Volume
 from sidelight.inference.card import Card, describe_feature
 from sidelight.inference.model import Model
 from sidelight_training.classifiers.export import to_onnx
+from sidelight_training.classifiers.folds import patient_folds
 from sidelight_training.colon.building import digest
-from sidelight_training.colon.labelling import KnownScan, Row, match
+from sidelight_training.colon.labelling import KnownScan, Region, Row, match
 from sidelight_training.colon.real_colons import IMPLANTS_A_ROUND, RealScan
 from sidelight_training.colon.synthetic import implanted_scan, simulated_scans
 from sidelight_training.colon.variations import with_noise, with_thick_slices
 from sidelight_training.protocol.dataset import Dataset
-from sidelight_training.protocol.folds import GROUPED_FOLDS, patient_folds
+from sidelight_training.protocol.folds import GROUPED_FOLDS
 from sidelight_training.protocol.held_out import fit_rows, held_out_scores
 from sidelight_training.protocol.recipe import Recipe
 from sidelight_training.protocol.thresholds import choose_threshold
@@ -47,9 +49,8 @@ class Tally:
 
     def add(self, scan: KnownScan, marks: Sequence[Finding], **about: str) -> None:
         """Marks in `scan.left_out` count neither way."""
-        centers = np.reshape([mark.center_lps_mm for mark in marks], (-1, 3))
-        owners = match(centers, [lesion.region for lesion in scan.lesions])[0]
-        others = (owners < 0) & (match(centers, scan.left_out)[0] < 0)
+        owners = _holders(marks, [lesion.region for lesion in scan.lesions])
+        others = (owners < 0) & (_holders(marks, scan.left_out) < 0)
         self.scans.append(
             about
             | {"patient": scan.patient, "scan": scan.name, "touched": bool(scan.lesions)}
@@ -109,10 +110,14 @@ def read_simulated_patient(tally: Tally, seed: int, model: Model) -> list[bool]:
     owners: dict[int, list[str]] = {}
     for scan, view in zip(scans, views, strict=True):
         tally.add(scan, view.findings, condition=AS_SCANNED)
-        centers = np.reshape([mark.center_lps_mm for mark in view.findings], (-1, 3))
-        matched = match(centers, [lesion.region for lesion in scan.lesions])[0]
+        matched = _holders(view.findings, [lesion.region for lesion in scan.lesions])
         for mark, owner in zip(view.findings, matched, strict=True):
             owners.setdefault(mark.lesion, []).append(
                 scan.lesions[owner].name if owner >= 0 else ""
             )
     return [len(set(names)) == 1 for names in owners.values() if len(names) > 1 and any(names)]
+
+
+def _holders(marks: Sequence[Finding], regions: Sequence[Region]) -> NDArray[np.intp]:
+    """For each mark, the region that holds it, or -1."""
+    return match(np.reshape([mark.center_lps_mm for mark in marks], (-1, 3)), regions)[0]

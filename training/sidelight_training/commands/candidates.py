@@ -1,6 +1,5 @@
 """`sidelight-train candidates`."""
 
-import os
 import shlex
 from collections import Counter
 from itertools import count
@@ -8,18 +7,22 @@ from pathlib import Path
 
 import click
 import pandas as pd
-import psutil
 
 from sidelight.errors import UnusableInputError
 from sidelight.notes import RESEARCH_NOTICE, counted
 from sidelight_training.colon.archive import find_patients
-from sidelight_training.colon.building import Built, as_csv, build_table, save_csv
+from sidelight_training.colon.building import (
+    Built,
+    affordable_workers,
+    as_csv,
+    build_table,
+    save_csv,
+)
 from sidelight_training.colon.polyp_list import ListedPolyp, read_patient_list, read_polyp_list
 from sidelight_training.colon.site_jobs import Plan, plan_from_lists
 from sidelight_training.colon.verdict_jobs import plan_from_verdicts, read_verdicts
 from sidelight_training.protocol.terminal import FILE, progress_bars
 
-BYTES_A_WORKER = 2 * 2**30
 REASONS_SHOWN = 8
 UNMATCHED = "The folders have no series with the pixels that were judged."
 
@@ -68,7 +71,11 @@ def command(
         else:
             plan = plan_from_lists(patients, listed, negatives, rest_negative, progress)
         built = build_table(
-            plan.jobs, out, workers=workers or _workers(), thumbnails=thumbnails, progress=progress
+            plan.jobs,
+            out,
+            workers=workers or affordable_workers(),
+            thumbnails=thumbnails,
+            progress=progress,
         )
     for name, reason in built.refused.items():
         plan.leave_out(*plan.subjects[name], reason)
@@ -88,10 +95,6 @@ def _some_polyps(path: Path) -> list[ListedPolyp]:
     if not (polyps := read_polyp_list(path)):
         raise UnusableInputError("bad_polyp_list", f"{path.name} has a header, but no polyps.")
     return polyps
-
-
-def _workers() -> int:
-    return max(min(os.cpu_count() or 1, psutil.virtual_memory().available // BYTES_A_WORKER), 1)
 
 
 def _report_left_out(plan: Plan, out: Path) -> None:

@@ -1,6 +1,5 @@
 """`sidelight-train colon`."""
 
-import os
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -11,6 +10,7 @@ from sidelight.errors import UnusableInputError
 from sidelight.inference.model import load_model
 from sidelight.notes import RESEARCH_NOTICE
 from sidelight_training.colon import evaluation, evaluation_tables
+from sidelight_training.colon.building import affordable_workers
 from sidelight_training.colon.real_colons import REAL_SCANS
 from sidelight_training.colon.rebuild import RECIPE, make_table, shipped_jobs
 from sidelight_training.protocol import terminal
@@ -43,7 +43,7 @@ def command() -> None:
 @REAL_COLONS
 @TABLE
 @click.option("--out", required=True, type=FOLDER, help="The bundle's folder, with its ledger.")
-@click.option("--workers", type=click.IntRange(1), default=min(os.cpu_count() or 1, 8))
+@click.option("--workers", type=click.IntRange(1), default=affordable_workers)
 def rebuild(ct: Path, table: Path, out: Path, workers: int) -> None:
     """Simulate, implant, measure and fit. The sealed patients are not scored."""
     out.mkdir(parents=True, exist_ok=True)

@@ -10,12 +10,13 @@ from sidelight.inference.model import PROBABILITY
 from sidelight.prostate.facts import HIGH, LOW
 from sidelight_training.classifiers.design import Design
 from sidelight_training.classifiers.export import check_probabilities, to_onnx
+from sidelight_training.classifiers.folds import patient_folds
 from sidelight_training.classifiers.graph import Graph
 from sidelight_training.classifiers.pipeline import ClassifierPipeline
 from sidelight_training.prostate.cox import Cox, fit_cox
 from sidelight_training.prostate.survival import Outcomes
 from sidelight_training.prostate.terms import Basis, Limits, Terms
-from sidelight_training.protocol.folds import patient_folds, splits
+from sidelight_training.protocol.folds import splits
 
 Z_95 = 1.959964
 COX_RESAMPLES = 400

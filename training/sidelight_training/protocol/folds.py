@@ -10,18 +10,13 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sidelight_training.classifiers.folds import deal_patients
+from sidelight_training.classifiers.folds import patient_folds
 
 MOST_PATIENTS_FOR_LOPO = 300
 GROUPED_FOLDS = 10
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-def patient_folds(patients: np.ndarray, labels: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Deal the patients into at most `count` folds, spreading the positive ones evenly."""
-    return deal_patients(labels, patients, count, seed)
 
 
 def leave_patients_out(

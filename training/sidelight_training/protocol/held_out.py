@@ -6,9 +6,10 @@ from itertools import combinations
 import numpy as np
 
 from sidelight_training.classifiers.design import Design
+from sidelight_training.classifiers.folds import patient_folds
 from sidelight_training.classifiers.pipeline import ClassifierPipeline
 from sidelight_training.protocol.dataset import Dataset
-from sidelight_training.protocol.folds import in_threads, patient_folds, repeated_folds, splits
+from sidelight_training.protocol.folds import in_threads, repeated_folds, splits
 from sidelight_training.protocol.metrics import auroc
 from sidelight_training.protocol.recipe import OperatingPoint
 from sidelight_training.protocol.thresholds import choose_threshold

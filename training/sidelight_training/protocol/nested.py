@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from sidelight_training.classifiers.folds import patient_folds
 from sidelight_training.protocol.dataset import Dataset
 from sidelight_training.protocol.figures import measure_held_out
-from sidelight_training.protocol.folds import describe_folds, in_threads, patient_folds
+from sidelight_training.protocol.folds import describe_folds, in_threads
 from sidelight_training.protocol.held_out import (
     held_out_scores,
     mean_auroc_by_fold,

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from sidelight_training.classifiers.design import Design
+from sidelight_training.classifiers.folds import patient_folds
 from sidelight_training.classifiers.preprocessing import Preprocessor
 from sidelight_training.protocol.checks import (
     FEWEST_TRAINING_PATIENTS,
@@ -19,12 +20,7 @@ from sidelight_training.protocol.checks import (
 )
 from sidelight_training.protocol.dataset import Dataset
 from sidelight_training.protocol.figures import point_figures
-from sidelight_training.protocol.folds import (
-    GROUPED_FOLDS,
-    leave_patients_out,
-    patient_folds,
-    sharing_cores,
-)
+from sidelight_training.protocol.folds import GROUPED_FOLDS, leave_patients_out, sharing_cores
 from sidelight_training.protocol.held_out import fit_rows, held_out_scores, held_out_thresholds
 from sidelight_training.protocol.method import Progress, no_progress
 from sidelight_training.protocol.metrics import auroc

@@ -21,8 +21,6 @@ from sidelight_training.protocol.sealing import Sources, split_table
 from sidelight_training.protocol.verdict import judge
 
 PROBE_ROWS = 16
-# Another number of threads alone moves a network's probabilities by 2e-5.
-PROBE_TOLERANCE = PROBABILITY_TOLERANCE
 
 
 def open_test(
@@ -61,7 +59,10 @@ def restore_test(out_dir: Path) -> Card:
     ours = _signature(model)
     for result in ledger.entries("result"):
         same = all(result[key] == ours[key] for key in ("features", "criteria", "sealed"))
-        if same and np.allclose(result["answers"], ours["answers"], rtol=0, atol=PROBE_TOLERANCE):
+        # Another number of threads alone moves a network's probabilities by 2e-5.
+        if same and np.allclose(
+            result["answers"], ours["answers"], rtol=0, atol=PROBABILITY_TOLERANCE
+        ):
             card = _judged(model.card, result["test"], ledger, result["opening"])
             return _save(model.folder, card, run.recipe)
     raise UnusableInputError(

@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 
 from sidelight_training.classifiers.design import Design
+from sidelight_training.classifiers.folds import patient_folds
 from sidelight_training.protocol.dataset import Dataset
 from sidelight_training.protocol.discriminant_lopo import FisherLopo, FoldSums, QuadraticLopo
-from sidelight_training.protocol.folds import in_threads, leave_patients_out, patient_folds, splits
+from sidelight_training.protocol.folds import in_threads, leave_patients_out, splits
 from sidelight_training.protocol.held_out import fit_rows
 from sidelight_training.protocol.logistic_lopo import LogisticLopo
 from sidelight_training.protocol.metrics import RankingError

@@ -5,13 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sidelight.errors import UnusableInputError
+from sidelight_training.classifiers.folds import patient_folds
 from sidelight_training.protocol.dataset import Dataset
-from sidelight_training.protocol.folds import (
-    describe_folds,
-    leave_patients_out,
-    patient_folds,
-    splits,
-)
+from sidelight_training.protocol.folds import describe_folds, leave_patients_out, splits
 from sidelight_training.protocol.recipe import Recipe
 from sidelight_training.workbench.choices import Validation
 
